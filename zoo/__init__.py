@@ -1,0 +1,39 @@
+"""A modular Keras model zoo: from your data to a checked, deployable model in seconds on a CPU.
+
+Importing it loads nothing heavy. Each name below is imported when it is first used.
+"""
+
+import importlib
+from typing import Any
+
+from zoo.errors import ZooError
+from zoo.train import train
+
+_HOMES = {
+    "DataSpec": "zoo.spec",
+    "Predictor": "zoo.inference.predictor",
+    "Run": "zoo.run",
+    "build": "zoo.building",
+    "evaluate": "zoo.inference.evaluating",
+    "export": "zoo.training.exporting",
+    "freeze": "zoo.freezing",
+    "head": "zoo.models.parts",
+    "load": "zoo.artifacts.opening",
+    "prepare": "zoo.inference.preparing",
+    "register_callback": "zoo.registry",
+    "register_model": "zoo.registry",
+    "scaled_input": "zoo.models.parts",
+    "unfreeze": "zoo.freezing",
+}
+__all__ = ["ZooError", "train"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'zoo' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

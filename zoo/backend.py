@@ -1,0 +1,94 @@
+"""The one place that imports Keras: on first use, and without TensorFlow's start-up noise."""
+
+import functools
+import gc
+import importlib
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+# Notices and warnings from native code, and the complaints of a GPU build on a machine with no GPU.
+_NOISE = re.compile(
+    r"[IW]\d{4} |WARNING: All log messages|To enable the following instructions|INFO: |Skipping registering"
+    r"|fully_quantize: |=== Source Location Trace|external/xla/xla/stream_executor/cuda|.*(cuInit|Unable to register cu|Could not find cuda drivers)|\s*$"
+)
+_UNUSED_BY_THE_ZOO = ("scipy", "scipy.signal", "sklearn", "matplotlib", "pandas", "jax")
+_own_process = False
+
+
+def claim_process() -> None:
+    """Declare that no user code runs here, so Keras may skip its optional imports, a third of its time."""
+    global _own_process
+    _own_process = True
+
+
+@contextmanager
+def without_native_noise() -> Iterator[None]:
+    """Hold back what is written to standard error's descriptor, and pass on all but the known noise."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    with tempfile.TemporaryFile("w+", errors="replace") as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            sys.stderr.flush()
+            os.dup2(original, 2)
+            os.close(original)
+            held.seek(0)
+            sys.stderr.writelines(line for line in held if not _NOISE.match(line))
+
+
+@contextmanager
+def _fast_imports() -> Iterator[None]:
+    chosen_backend = os.environ.get("KERAS_BACKEND")
+    unused = _UNUSED_BY_THE_ZOO if _own_process and chosen_backend != "jax" else ()
+    hidden = [name for name in unused if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    # The import makes a million objects that live for ever. Collecting among them is wasted time.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+        if _own_process:
+            gc.freeze()
+        if collecting:
+            gc.enable()
+
+
+@functools.cache
+def import_library(name: str) -> Any:
+    """Import `keras` or `tensorflow`."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    with without_native_noise(), _fast_imports():
+        library = importlib.import_module(name)
+        if "tensorflow" in sys.modules:
+            sys.modules["tensorflow"].config.list_physical_devices()  # The search for a GPU is noisy too.
+    return library
+
+
+class _OnFirstUse:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("__") and attribute != "__version__":
+            raise AttributeError(attribute)
+        return getattr(import_library(self._name), attribute)
+
+
+if TYPE_CHECKING:
+    import keras
+    import tensorflow as tf
+else:
+    keras = _OnFirstUse("keras")
+    tf = _OnFirstUse("tensorflow")
+
+__all__ = ["claim_process", "import_library", "keras", "tf", "without_native_noise"]

@@ -1,0 +1,62 @@
+"""Calling a builder."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from zoo.backend import import_library, keras
+from zoo.errors import ZooError
+from zoo.recipe.options import builder_arguments
+from zoo.registry import builders
+from zoo.spec import DataSpec, TaskName
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Keras seeds its initializers and dropout from Python's global generator. Borrow it, and give it back."""
+    import_library("keras")
+    before = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])
+
+
+def build_model(table: dict[str, Any], spec: DataSpec) -> keras.Model:
+    """The model that a `[model]` table describes."""
+    name = table["builder"]
+    model = builders()[name].function(spec, **builder_arguments(table))
+    if not isinstance(model, keras.Model) or not getattr(model, "outputs", None):
+        raise ZooError(
+            f'the builder "{name}" must return a Functional keras.Model, not {type(model).__name__}.'
+        )
+    if model.name.startswith(("functional", "sequential")):
+        model.name = name
+    return model
+
+
+def build(
+    name: str, input_shape: Sequence[int], outputs: int, *, task: TaskName | None = None, **options: Any
+) -> keras.Model:
+    """An untrained, uncompiled model. Images are taken as 0-255, and one output is a sigmoid.
+
+    model = zoo.build("deep_cnn", input_shape=(28, 28, 1), outputs=10, dropout=0.25)
+    """
+    shape = tuple(int(side) for side in np.atleast_1d(input_shape))
+    if not shape or min(*shape, outputs) < 1:
+        raise ZooError(f"input_shape and outputs must be positive, but are {shape} and {outputs}.")
+    spec = DataSpec(
+        shape,
+        outputs,
+        task or ("binary" if outputs == 1 else "multiclass"),
+        1 / 255 if len(shape) > 1 else 1.0,
+    )
+    return build_model({"builder": name, **options}, spec)

@@ -1,0 +1,51 @@
+"""The errors that a user can act on. The command line prints them without a traceback."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class ZooError(ValueError):
+    """A mistake in a recipe, a file or an argument. The message says where, what and how to go on."""
+
+
+class Diverged(ZooError):
+    """The loss stopped being a finite number."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training was stopped by a signal, after it had saved a checkpoint."""
+
+    def __init__(self, message: str, signal_number: int = 2) -> None:
+        super().__init__(message)
+        self.signal_number = signal_number
+
+
+def listing(items: Iterable[object], most: int = 30) -> str:
+    """Join items with commas, and cut a long list short."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def unknown(kind: str, name: object, choices: Iterable[object], *, list_all: bool = False) -> ZooError:
+    """The error for a name that is not among the choices, with the nearest right spelling."""
+    spellings = {str(choice).lower(): str(choice) for choice in choices}
+    near = difflib.get_close_matches(str(name).lower()[:200], spellings, n=1)
+    message = f'unknown {kind} "{name}".'
+    if near:
+        message += f' Did you mean "{spellings[near[0]]}"?'
+    if spellings and (list_all or not near):
+        message += f" The choices are: {listing(spellings.values(), 60)}."
+    return ZooError(message)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ZooError(
+            f'{module} is not installed. In the folder of the zoo\'s source, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,54 @@
+"""What this computer has: cores, memory, processor and libraries."""
+
+import functools
+import os
+import platform
+from importlib import metadata
+from pathlib import Path
+
+from zoo.errors import ZooError
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _cpu_facts() -> dict[str, str]:
+    path = Path("/proc/cpuinfo")
+    lines = path.read_text().partition("\n\n")[0].splitlines() if path.exists() else []
+    return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def has_bfloat16() -> bool:
+    """Whether the CPU multiplies bfloat16 natively. Elsewhere it is emulated, and slower than float32."""
+    return bool({"avx512_bf16", "amx_bf16"} & set(_cpu_facts().get("flags", "").split()))
+
+
+def memory() -> int:
+    """Bytes of memory: the machine's, or the container's limit if that is lower."""
+    import psutil
+
+    limit = Path("/sys/fs/cgroup/memory.max")
+    text = limit.read_text().strip() if limit.exists() else ""
+    total: int = psutil.virtual_memory().total
+    return min(total, int(text)) if text.isdigit() else total
+
+
+def require_memory(needed: float, what: str, remedy: str) -> None:
+    if needed > 0.8 * memory():
+        raise ZooError(
+            f"{what} needs about {needed / 1e9:,.1f} GB of memory, but this machine has "
+            f"{memory() / 1e9:,.1f} GB, and the zoo uses at most 80% of that. {remedy}"
+        )
+
+
+def hardware() -> dict[str, str | int]:
+    cpu = _cpu_facts().get("model name") or platform.processor() or platform.machine()
+    return {"cpu": cpu, "cores": cores(), "memory_gb": round(memory() / 2**30), "system": platform.system()}
+
+
+def versions() -> dict[str, str]:
+    libraries = ("zoo-keras", "keras", "tensorflow", "numpy", "onnxruntime")
+    return {"python": platform.python_version()} | {name: metadata.version(name) for name in libraries}

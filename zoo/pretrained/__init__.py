@@ -1,0 +1,1 @@
+"""The shipped models: one published run a folder."""

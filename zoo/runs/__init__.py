@@ -1,0 +1,1 @@
+"""Run folders: their card, their files and their checkpoints. No Keras here."""

@@ -1,0 +1,123 @@
+"""`card.json`: what a model takes, what it returns, how good it is and how it was made."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from zoo.errors import ZooError
+from zoo.files import write_text
+from zoo.spec import TaskName
+
+FORMAT_VERSION = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Column(Record):
+    """How one column of a table becomes numbers."""
+
+    name: str
+    kind: Literal["number", "category", "date", "ignored"]
+    reason: str = ""
+    fill: list[float] = []
+    flag_empty: bool = False
+    categories: list[str] = []
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    date_parts: list[Literal["days", "year", "week", "day"]] = []
+
+    @property
+    def account(self) -> str:
+        """What is done with the column, in words."""
+        if self.kind == "ignored":
+            return f"left out ({self.reason})"
+        if self.kind == "category":
+            return f"category, {len(self.categories)} values, one-hot"
+        order = {True: ", day first", False: ", month first", None: ""}[self.day_first]
+        empty = ", empty cells filled and flagged" if self.flag_empty else ""
+        return ("number" if self.kind == "number" else f"date{order}, as numbers") + empty
+
+
+class Input(Record):
+    """How a user's file, array or row becomes what the model takes."""
+
+    kind: Literal["image", "array", "table"]
+    shape: tuple[Annotated[int, Field(ge=1, le=10**7)], ...]
+    white: float | None = None
+    """For pixels, the value of white: 255, or the top of the range that the model was trained on."""
+    ink_box: int | None = None
+    """For handwriting, the side of the box that the ink is fitted into, light on dark and centred."""
+    pair: bool = False
+    columns: list[Column] = []
+    id_column: str | None = None
+    has_header: bool = True
+
+
+class Outcome(Record):
+    """What the model's columns mean, and how they become a decision."""
+
+    task: TaskName
+    classes: list[str] = []
+    targets: list[str] = []
+    positive: str | None = None
+    threshold: float | None = None
+    """Of two classes, `positive` is predicted when its probability is at least this."""
+
+
+class Card(Outcome):
+    format_version: int = FORMAT_VERSION
+    name: str
+    description: str = ""
+    input: Input
+    metrics: dict[str, dict[str, float]] = {}
+    seed: int | None = None
+    data: dict[str, Any] = {}
+    parameters: int = 0
+    zero_share: float = 0.0
+    members: list[dict[str, Any]] = []
+    notes: list[str] = []
+    missing: dict[str, str] = {}
+    """The files that could not be made, and why."""
+    checksums: dict[str, str] = {}
+    latency_ms: float | None = None
+    versions: dict[str, str] = {}
+    hardware: dict[str, Any] = {}
+    seconds: float = 0.0
+
+    @property
+    def headline(self) -> str:
+        """The main result in words, from the test split if there is one."""
+        split = next((name for name in ("test", "validation") if self.metrics.get(name)), None)
+        return f"{split} {headline(self.metrics[split])}" if split else "no held-out score"
+
+    def write(self, path: Path) -> None:
+        table = {"format_version": self.format_version, "name": self.name} | self.model_dump(mode="json")
+        write_text(path, json.dumps(table, indent=2, ensure_ascii=False) + "\n")
+
+
+def headline(scores: dict[str, float]) -> str:
+    if "accuracy" in scores:
+        return f"accuracy {scores['accuracy']:.2%}"
+    return f"RMSE {scores['rmse']:.4g}" + (f", R² {scores['r2']:.3f}" if "r2" in scores else "")
+
+
+def read_card(path: Path) -> Card:
+    try:
+        table = json.loads(path.read_bytes())
+        version = table["format_version"]
+        newer = version > FORMAT_VERSION
+        if not newer:
+            return Card.model_validate(table)
+    except ValidationError as error:
+        key = ".".join(map(str, error.errors()[0]["loc"]))
+        raise ZooError(f'{path} is damaged: "{key}": {error.errors()[0]["msg"]}.') from None
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise ZooError(f"{path} is damaged: {error}.") from None
+    raise ZooError(
+        f"{path.parent} was saved by a newer zoo: its format is {version}, and this zoo reads up to "
+        f"{FORMAT_VERSION}. Upgrade the zoo to open it."
+    )

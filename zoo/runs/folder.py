@@ -1,0 +1,132 @@
+"""Finding a run folder, and claiming one to write to."""
+
+import itertools
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import resources
+from pathlib import Path
+
+from zoo.errors import ZooError, unknown
+from zoo.files import remove_partials, sha256
+from zoo.runs.card import Card, read_card
+
+CARD, RECIPE, HISTORY, MASTER, ONNX, REPORT = (
+    "card.json", "recipe.toml", "history.csv", "model.keras", "model.onnx", "report.html"
+)  # fmt: skip
+WORK = ".unfinished"
+"""Checkpoints and the other things that a run needs until it is whole. The card appears only then."""
+EVIDENCE = "evidence.npz"
+_LOCK = ".lock"
+
+
+def pretrained_folder() -> Path:
+    return Path(str(resources.files("zoo.pretrained")))
+
+
+def pretrained() -> dict[str, Path]:
+    return {card.parent.name: card.parent for card in sorted(pretrained_folder().glob(f"*/{CARD}"))}
+
+
+def find_run(name: str | Path) -> Path:
+    """The folder of a finished run or of a pretrained model."""
+    path = Path(name).expanduser()
+    if (path / CARD).is_file():
+        return path
+    if str(name) in pretrained():
+        return pretrained()[str(name)]
+    if (path / WORK).is_dir():
+        raise ZooError(f"{path} is an unfinished run. Finish it with: zoo train {path} --out {path} --resume")
+    if path.is_dir():
+        raise ZooError(f"{path} is not a run folder: it has no {CARD}.")
+    if path.is_file():
+        raise ZooError(f"{path} is a file. Give its run folder, or make a run of it with zoo.save.")
+    if len(path.parts) > 1:
+        raise ZooError(f"there is no run folder {path}.")
+    raise unknown(
+        "model",
+        name,
+        [*pretrained(), *(str(card.parent) for card in Path("runs").glob(f"*/{CARD}"))],
+        list_all=True,
+    )
+
+
+def open_run(name: str | Path) -> tuple[Path, Card]:
+    folder = find_run(name)
+    return folder, read_card(folder / CARD)
+
+
+def checked_file(folder: Path, card: Card, name: str) -> Path:
+    """A run's model file, if it is still the one that the card describes."""
+    path = folder / name
+    if not path.is_file():
+        reason = f": {card.missing[name]}" if name in card.missing else "."
+        raise ZooError(f"{folder} has no {name}{reason}")
+    if name in card.checksums and sha256(path) != card.checksums[name]:
+        raise ZooError(
+            f"{path} is damaged or was changed: its checksum is not the one in {CARD}. Copy it again."
+        )
+    return path
+
+
+def new_folder(name: str, parent: Path = Path("runs")) -> Path:
+    """`runs/NAME`, then `runs/NAME-2` and so on. Making a folder is atomic, so no two callers get the same."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for number in itertools.count(1):
+        folder = parent / (name if number == 1 else f"{name}-{number}")
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return folder
+
+
+def latest_folder(name: str, parent: Path = Path("runs")) -> Path | None:
+    """The newest unfinished run of a recipe or, if there is none, its newest run."""
+    found = [
+        ((folder / WORK).is_dir(), int(match[1] or 1), folder)
+        for folder in parent.glob("*")
+        if (match := re.fullmatch(rf"{re.escape(name)}(?:-(\d+))?", folder.name))
+    ]
+    return max(found)[2] if found else None
+
+
+@contextmanager
+def claimed(folder: Path, *, resume: bool = False, wait: float = 0) -> Iterator[Path]:
+    """Be the folder's only writer. Unless resuming, it must be new or empty."""
+    from filelock import FileLock, Timeout
+
+    if folder.is_file():
+        raise ZooError(f"{folder} is a file. Choose a new folder with --out.")
+    _refuse_if_in_use(folder, resume)
+    if (folder / WORK).is_symlink() or (folder / _LOCK).is_symlink():
+        raise ZooError(f"{folder} holds a link where the zoo would write. Remove the link.")
+    (folder / WORK).mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK, timeout=wait)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ZooError(
+            f"another process is writing to {folder}. Wait for it, or choose another --out."
+        ) from None
+    try:
+        _refuse_if_in_use(folder, resume)
+        remove_partials(folder)
+        yield folder
+    finally:
+        if (folder / WORK).is_dir() and not any((folder / WORK).iterdir()):
+            shutil.rmtree(folder / WORK)
+        (folder / _LOCK).unlink(missing_ok=True)
+        lock.release()
+
+
+def _refuse_if_in_use(folder: Path, resume: bool) -> None:
+    contents = {path.name for path in folder.glob("*")} - {_LOCK, WORK}
+    is_run = (folder / WORK).is_dir() or CARD in contents
+    if contents and not (resume and is_run):
+        hint = " To go on with it, add --resume." if (folder / WORK).is_dir() else ""
+        raise ZooError(
+            f"{folder} is not empty, and a run never overwrites anything. Choose another --out.{hint}"
+        )

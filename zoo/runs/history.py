@@ -1,0 +1,44 @@
+"""`history.csv`: one row an epoch."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+from zoo.files import atomic
+from zoo.spreadsheets import as_text
+
+
+class History(list[dict[str, Any]]):
+    """The rows. A column's name gives that column, as in `run.history["val_loss"]`."""
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            return super().__getitem__(key)
+        if not any(key in row for row in self):
+            raise KeyError(key)
+        return [row.get(key) for row in self]
+
+
+def write_history(path: Path, rows: list[dict[str, Any]]) -> None:
+    columns = list(dict.fromkeys(["epoch", *(key for row in rows for key in row)]))
+    with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, columns, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows({key: as_text(value) for key, value in row.items()} for row in rows)
+
+
+def _cell(text: str) -> Any:
+    try:
+        return int(text) if text.isdigit() else float(text)
+    except ValueError:
+        return text
+
+
+def read_history(path: Path) -> History:
+    """A pretrained model has no history file, and so no rows."""
+    if not path.is_file():
+        return History()
+    with path.open(newline="", encoding="utf-8") as file:
+        return History(
+            {key: _cell(text) for key, text in row.items() if text} for row in csv.DictReader(file)
+        )

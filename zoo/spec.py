@@ -1,0 +1,24 @@
+"""What a builder knows about the data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+TaskName = Literal["multiclass", "binary", "regression"]
+Factors = float | tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """The shape of one input, the outputs, and the scaling that the model does itself.
+
+    Inputs become `x * scale + offset`. A regression's outputs become `z * target_scale + target_offset`.
+    `outputs` is the number of columns that the model returns: one a class, or one a target.
+    """
+
+    input_shape: tuple[int, ...]
+    outputs: int
+    task: TaskName = "multiclass"
+    scale: Factors = 1.0
+    offset: Factors = 0.0
+    target_scale: Factors = 1.0
+    target_offset: Factors = 0.0
