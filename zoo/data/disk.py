@@ -1,0 +1,103 @@
+"""An array that stays on disk, and the cache folder that holds such arrays."""
+
+import math
+import os
+import shutil
+import time
+import zlib
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from zoo.console import say
+from zoo.files import atomic, cache_folder, remove_partials
+
+LOAD_WHOLE_BYTES = 128 * 2**20
+READ_BYTES = 4 * 2**20
+UNUSED_DAYS = 30
+
+
+class DiskArray:
+    """Rows of a file, read on demand. A memory map would count all that it touched as our memory."""
+
+    def __init__(self, path: Path, shape: tuple[int, ...], dtype: np.dtype, offset: int = 0) -> None:
+        self.path, self.shape, self.dtype, self.offset = path, shape, dtype, offset
+        self.row_bytes = math.prod(shape[1:]) * dtype.itemsize
+        self.nbytes = self.row_bytes * shape[0]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        order = np.argsort(rows, axis=None)
+        wanted = rows.ravel()[order].astype(np.int64)
+        found = np.empty((len(wanted), *self.shape[1:]), self.dtype)
+        # Rows that lie close together come in one read, of bounded size.
+        apart = np.diff(wanted) * self.row_bytes > self.row_bytes + 8192
+        apart |= np.diff(wanted * self.row_bytes // READ_BYTES) > 0
+        edges = [0, *(np.flatnonzero(apart) + 1), len(wanted)] if len(wanted) else []
+        with self.path.open("rb", buffering=0) as file:
+            for start, stop in pairwise(edges):
+                first, last = wanted[start], wanted[stop - 1]
+                file.seek(self.offset + first * self.row_bytes)
+                piece = np.frombuffer(file.read((last - first + 1) * self.row_bytes), self.dtype)
+                found[order[start:stop]] = piece.reshape(-1, *self.shape[1:])[wanted[start:stop] - first]
+        return found.reshape(*rows.shape, *self.shape[1:])
+
+    def loaded_if_small(self) -> "Rows":
+        if self.nbytes > LOAD_WHOLE_BYTES:
+            return self
+        return np.fromfile(self.path, self.dtype, math.prod(self.shape), offset=self.offset).reshape(
+            self.shape
+        )
+
+
+Rows = np.ndarray | DiskArray
+
+
+def write_rows(path: Path, blocks: Iterable[np.ndarray]) -> None:
+    with path.open("wb") as file:
+        for block in blocks:
+            file.write(np.ascontiguousarray(block).data)
+
+
+def open_rows(path: Path, row_shape: tuple[int, ...], dtype: type) -> Rows:
+    count = path.stat().st_size // (math.prod(row_shape) * np.dtype(dtype).itemsize)
+    return DiskArray(path, (count, *row_shape), np.dtype(dtype)).loaded_if_small()
+
+
+def _checksum(folder: Path) -> str:
+    total = 0
+    for path in sorted(folder.iterdir()):
+        if path.name != "checksum":
+            with path.open("rb") as file:
+                while block := file.read(READ_BYTES):
+                    total = zlib.crc32(block, total)
+    return str(total)
+
+
+def cached(kind: str, key: str, make: Callable[[Path], None]) -> Path:
+    """The cache folder for `key`. `make` fills it, once for all processes, and again if it is damaged."""
+    from filelock import FileLock
+
+    home = cache_folder() / kind / key[:32]
+    home.mkdir(parents=True, exist_ok=True)
+    os.utime(home)
+    folder, stamp = home / "whole", home / "whole" / "checksum"
+    with FileLock(home / "lock"):
+        if stamp.exists() and stamp.read_bytes() == _checksum(folder).encode():
+            return folder
+        if folder.exists():
+            say(f"The cache in {home} was damaged, so it is being made again.")
+            shutil.rmtree(folder)
+        remove_partials(home)
+        for other in home.parent.iterdir():
+            if time.time() - other.stat().st_mtime > UNUSED_DAYS * 86400:
+                shutil.rmtree(other, ignore_errors=True)
+        with atomic(folder) as scratch:
+            scratch.mkdir()
+            make(scratch)
+            (scratch / "checksum").write_text(_checksum(scratch))
+    return folder

@@ -1,0 +1,83 @@
+"""Which examples each step gets. That follows from the seed and the step alone, so a run can resume anywhere."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from zoo.data.disk import DiskArray
+from zoo.data.examples import Examples
+
+RESIDENT_BYTES = 512 * 2**20
+WINDOW_BYTES = 32 * 2**20
+BLOCK_BYTES = 8192
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Steps of one batch size. `per_step["rows"]` points into `x`, which many chunks share."""
+
+    x: np.ndarray
+    per_step: dict[str, np.ndarray]
+
+    @property
+    def steps(self) -> int:
+        return len(self.per_step["rows"])
+
+    @property
+    def batch_size(self) -> int:
+        return self.per_step["rows"].shape[1]
+
+
+class Batches:
+    """An epoch is a row of windows, each in memory in its turn. Data that fits in memory is one window.
+
+    A window of data on disk is thousands of small blocks from all over the file, shuffled together. So the
+    reads are few, and yet every batch is a fair sample of a file that is sorted by label.
+    """
+
+    def __init__(self, examples: Examples, batch_size: int, seed: tuple[int, ...]) -> None:
+        self.examples, self.seed = examples, seed
+        self.batch_size = min(batch_size, len(examples))
+        self.steps_per_epoch = math.ceil(len(examples) / self.batch_size)
+        on_disk = isinstance(examples.source, DiskArray)
+        self.resident = not on_disk and examples.source.nbytes <= RESIDENT_BYTES
+        window_steps = max(1, WINDOW_BYTES // (examples.row_bytes * self.batch_size))
+        self.window_size = len(examples) if self.resident else window_steps * self.batch_size
+        self.block_size = max(1, BLOCK_BYTES // examples.row_bytes) if on_disk else 1
+        self._epoch: tuple[int, Examples, np.ndarray] | None = None
+        self._window: tuple[tuple[int, int], Examples] | None = None
+
+    def _order(self, epoch: int) -> tuple[Examples, np.ndarray]:
+        if self._epoch is None or self._epoch[0] != epoch:
+            rng = np.random.default_rng([*self.seed, epoch])
+            examples = self.examples.for_epoch(rng)
+            blocks = rng.permutation(math.ceil(len(examples) / self.block_size)).astype(np.int32)
+            order = (blocks[:, None] * self.block_size + np.arange(self.block_size, dtype=np.int32)).ravel()
+            self._epoch = epoch, examples, order[order < len(examples)]
+        return self._epoch[1:]
+
+    def _open_window(self, epoch: int, number: int) -> Examples:
+        if self._window is None or self._window[0] != (epoch, number):
+            examples, order = self._order(epoch)
+            places = order[number * self.window_size : (number + 1) * self.window_size]
+            if self.block_size > 1:
+                places = np.random.default_rng([*self.seed, epoch, number + 1]).permutation(places)
+            window = examples.take(places)
+            if not self.resident:
+                rows = np.arange(window.rows.size, dtype=np.int32).reshape(window.rows.shape)
+                window = Examples(window.source[window.rows.ravel()], rows, window.y, window.weights)
+            self._window = (epoch, number), window
+        return self._window[1]
+
+    def chunk(self, step: int, most: int) -> Chunk:
+        """Up to `most` steps from `step` on. An epoch's last, smaller batch is a chunk of its own."""
+        epoch, step_in_epoch = divmod(step, self.steps_per_epoch)
+        number, start = divmod(step_in_epoch * self.batch_size, self.window_size)
+        window = self._open_window(epoch, number)
+        size = min(self.batch_size, len(window) - start)
+        steps = min(most, (len(window) - start) // size)
+        taken = window.take(slice(start, start + steps * size))
+        arrays = {"rows": taken.rows, "y": taken.y, "weights": taken.weights}
+        per_step = {key: a.reshape(steps, size, *a.shape[1:]) for key, a in arrays.items() if a is not None}
+        return Chunk(window.source, per_step)  # type: ignore[arg-type]

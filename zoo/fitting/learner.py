@@ -1,0 +1,127 @@
+"""One training step, compiled into a loop: batch, augmentation, forward pass, loss, gradients, update."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from zoo.backend import keras
+from zoo.fitting.augment import Augmenter
+from zoo.fitting.batches import Batches, Chunk
+from zoo.fitting.evaluation import as_inputs
+from zoo.fitting.forward import Forward, PlainForward
+from zoo.fitting.objective import Objective
+from zoo.fitting.primitives import primitives
+
+_STEPS_THAT_REPAY_XLA = 1500
+_STEPS_THAT_REPAY_A_SECOND_GRAPH = 400
+
+
+@dataclass
+class Learner:
+    model: keras.Model
+    forward: Forward | PlainForward
+    objective: Objective
+    optimizers: list[tuple[Any, list[Any]]]
+    batches: Batches
+    total_steps: int
+    capacity: int
+    """The most steps in one call. Chunks are padded to it, so that the loop is compiled once."""
+    rates: Callable[[np.ndarray], np.ndarray] | None = None
+    augmenter: Augmenter | None = None
+    masks: tuple[tuple[Any, Any], ...] = ()
+    """Kernels, each with the variable of ones and zeros that keeps its pruned weights at zero."""
+
+    def __post_init__(self) -> None:
+        self.optimizer = self.optimizers[0][0]
+        self.trained = [variable for _, group in self.optimizers for variable in group]
+        own = [variable for optimizer, _ in self.optimizers for variable in optimizer.variables]
+        self.variables = [*self.model.variables, *own, *(mask for _, mask in self.masks)]
+        self.xla = self.total_steps >= _STEPS_THAT_REPAY_XLA and self._suits_xla()
+        one_size = len(self.batches.examples) % self.batches.batch_size == 0
+        fixed_batch = one_size or (self.total_steps >= _STEPS_THAT_REPAY_A_SECOND_GRAPH and not self.xla)
+        self._loop = primitives.compile_loop(
+            self._step, self.variables, xla=self.xla, fixed_batch=fixed_batch
+        )
+        self._resident: tuple[Any, Any] = None, None
+
+    def _suits_xla(self) -> bool:
+        """A rule and not a timing, so that runs repeat. XLA's CPU convolutions are slower than oneDNN's."""
+        if isinstance(self.forward, PlainForward) or (self.augmenter and self.augmenter.resamples):
+            return False
+        convolves = any(len(weight.shape) > 2 for step in self.forward.graph.steps for weight in step.weights)
+        return not (convolves and primitives.on_cpu())
+
+    def _step(self, x: Any, batch: dict[str, Any]) -> tuple[Any, Any]:
+        inputs = as_inputs(primitives.gather(x, batch["rows"]), pair=len(batch["rows"].shape) == 2)
+        for side, images in enumerate(inputs):
+            drawn = {key[2:]: value for key, value in batch.items() if key.startswith(f"{side}_")}
+            inputs[side] = (
+                self.augmenter.apply(images, drawn) if self.augmenter else keras.ops.cast(images, "float32")
+            )
+
+        def total_loss() -> tuple[Any, Any]:
+            output, logits, added = self.forward(inputs, training=True)
+            loss = self.objective(batch["y"], output, logits, batch.get("weights"))
+            penalties = [variable.regularizer(variable) for variable in self.trained if variable.regularizer]
+            return sum(added + penalties, loss), (loss, output)
+
+        gradients, results = primitives.gradients(total_loss, self.trained, self.model.variables)
+        if "rate" in batch:
+            self.optimizer.learning_rate = batch["rate"]
+        for optimizer, group in self.optimizers:
+            optimizer.apply(gradients[: len(group)], group)
+            gradients = gradients[len(group) :]
+        self.apply_masks()
+        return results
+
+    def apply_masks(self) -> None:
+        for kernel, mask in self.masks:
+            kernel.assign(kernel * mask)
+
+    def run(self, step: int, most: int) -> tuple[Chunk, np.ndarray, np.ndarray]:
+        """Train on up to `most` steps from `step` on. Returns them, each one's loss, and the outputs."""
+        chunk = self.batches.chunk(step, min(most, self.capacity))
+        per_step = dict(chunk.per_step)
+        if self.rates:
+            per_step["rate"] = self.rates(np.arange(step, step + chunk.steps)).astype(np.float32)
+        if self.augmenter:
+            sides = per_step["rows"].ndim - 1
+            drawn = self.augmenter.draw(step * self.batches.batch_size * sides, per_step["rows"].size)
+            for key, values in drawn.items():
+                by_side = values.reshape(chunk.steps, chunk.batch_size, sides, *values.shape[1:])
+                per_step |= {f"{side}_{key}": by_side[:, :, side] for side in range(sides)}
+        padded = {key: np.zeros((self.capacity, *a.shape[1:]), a.dtype) for key, a in per_step.items()}
+        for key, values in per_step.items():
+            padded[key][: chunk.steps] = values
+        if self._resident[0] is not chunk.x:
+            self._resident = chunk.x, primitives.to_device(chunk.x)
+        return chunk, *self._loop(self._resident[1], padded, chunk.steps)
+
+    def rate(self) -> float:
+        return float(self.optimizer.learning_rate.numpy())
+
+    def penalty(self) -> float:
+        return sum(float(variable.regularizer(variable)) for variable in self.trained if variable.regularizer)
+
+    def finalize(self) -> None:
+        """Put the averaged weights, if the optimizer keeps any, in place of the last ones."""
+        for optimizer, group in self.optimizers:
+            optimizer.finalize_variable_values(group)
+        self.apply_masks()
+
+    @contextmanager
+    def final_weights(self) -> Iterator[None]:
+        """Inside the block the model is as it would be saved now."""
+        if not self.optimizer.use_ema:
+            yield
+            return
+        before = [variable.numpy() for variable in self.trained]
+        self.finalize()
+        try:
+            yield
+        finally:
+            for variable, value in zip(self.trained, before, strict=True):
+                variable.assign(value)

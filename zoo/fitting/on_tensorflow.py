@@ -1,0 +1,90 @@
+"""The compiled loop on TensorFlow."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from zoo.backend import tf
+
+Step = Callable[[Any, dict[str, Any]], tuple[Any, Any]]
+
+gather = tf.gather
+add_bias = tf.nn.bias_add
+to_device = tf.convert_to_tensor
+
+
+def on_cpu() -> bool:
+    return not tf.config.list_physical_devices("GPU")
+
+
+def batch_norm(layer: Any, x: Any) -> Any:
+    """A `BatchNormalization` layer's training pass as one kernel."""
+    channels = x.shape[-1]
+    gamma = layer.gamma.value if layer.scale else tf.ones(channels)
+    beta = layer.beta.value if layer.center else tf.zeros(channels)
+    y, mean, variance = tf.compat.v1.nn.fused_batch_norm(x, gamma, beta, epsilon=layer.epsilon)
+    count = tf.cast(tf.size(x) // channels, tf.float32)
+    variance *= tf.maximum(count - 1, 1) / count  # The kernel's variance is unbiased, and Keras's is not.
+    for moving, current in ((layer.moving_mean, mean), (layer.moving_variance, variance)):
+        moving.assign(moving * layer.momentum + current * (1 - layer.momentum))
+    return y
+
+
+def gradients(
+    objective: Callable[[], tuple[Any, Any]], variables: list[Any], _state: list[Any]
+) -> tuple[Any, Any]:
+    with tf.GradientTape() as tape:
+        total, extras = objective()
+    return tape.gradient(total, [variable.value for variable in variables]), extras
+
+
+def _open_spec(array: Any, open_axes: int) -> Any:
+    return tf.TensorSpec([None] * open_axes + list(array.shape[open_axes:]), array.dtype)
+
+
+def compile_loop(step: Step, _state: list[Any], *, xla: bool, fixed_batch: bool) -> Callable[..., Any]:
+    """A function `(x, per_step, count)` that runs the first `count` steps, and returns losses and outputs.
+
+    With `fixed_batch` there is one graph for each batch size: slower to make, and quicker to run.
+    """
+
+    def loop(x: Any, per_step: dict[str, Any], count: Any) -> list[Any]:
+        def body(index: Any, *collected: Any) -> list[Any]:
+            results = step(x, {key: values[index] for key, values in per_step.items()})
+            return [
+                index + 1,
+                *(array.write(index, each) for array, each in zip(collected, results, strict=True)),
+            ]
+
+        size = per_step["rows"].shape[0] if xla else count
+        start = [0, tf.TensorArray(tf.float32, size), tf.TensorArray(tf.float32, size)]
+        return [array.stack() for array in tf.while_loop(lambda index, *_: index < count, body, start)[1:]]
+
+    function = tf.function(loop, jit_compile=xla, autograph=False)
+    graphs: dict[int, Any] = {}
+
+    def run(x: Any, per_step: dict[str, np.ndarray], count: int) -> list[np.ndarray]:
+        key = per_step["rows"].shape[1] if fixed_batch else 0
+        if key not in graphs:
+            specs = {
+                name: tf.TensorSpec([len(a), *([key or None] if a.ndim > 1 else []), *a.shape[2:]], a.dtype)
+                for name, a in per_step.items()
+            }
+            graphs[key] = function.get_concrete_function(_open_spec(x, 1), specs, tf.TensorSpec([], tf.int32))
+        return [result.numpy()[:count] for result in graphs[key](x, per_step, np.int32(count))]
+
+    return run
+
+
+def compile_function(function: Callable[..., Any], _state: list[Any]) -> Callable[..., list[np.ndarray]]:
+    """Compile a function of batches that changes no variable."""
+    graphs: list[Any] = []
+
+    def run(*arrays: np.ndarray) -> list[np.ndarray]:
+        if not graphs:
+            specs = [_open_spec(array, 1) for array in arrays]
+            graphs.append(tf.function(function, autograph=False).get_concrete_function(*specs))
+        return [result.numpy() for result in graphs[0](*arrays)]
+
+    return run

@@ -1,0 +1,48 @@
+"""Keras optimizers from a recipe."""
+
+from typing import Any
+
+from zoo.backend import keras
+from zoo.errors import ZooError
+from zoo.fitting.by_name import construct
+from zoo.recipe.fit import Fit
+
+_SGD_FORMS: dict[str, dict[str, Any]] = {
+    "momentum": {"momentum": 0.9},
+    "nesterov": {"momentum": 0.9, "nesterov": True},
+}
+
+
+def make_optimizer(fit: Fit, rate: Any) -> keras.optimizers.Optimizer:
+    name = fit.optimizer.name
+    classes = {key.lower(): value for key, value in vars(keras.optimizers).items()}
+    arguments = _SGD_FORMS.get(name, {}) | fit.optimizer.arguments
+    for key in ("beta_1", "beta_2", "rho", "momentum"):
+        if isinstance(arguments.get(key), int | float) and not 0 <= arguments[key] < 1:
+            raise ZooError(
+                f'"fit.optimizer.{key}" is {arguments[key]}, but should be at least 0 and below 1.'
+            )
+    if fit.clip_norm:
+        arguments["global_clipnorm"] = fit.clip_norm
+    if fit.clip_value:
+        arguments["clipvalue"] = fit.clip_value
+    if fit.average_weights:
+        arguments |= {"use_ema": True, "ema_momentum": fit.average_weights}
+    maker = classes["sgd" if name in _SGD_FORMS else name.replace("_", "")]
+    return construct(maker, "fit.optimizer", arguments, learning_rate=rate)
+
+
+def make_optimizers(
+    fit: Fit, rate: float, variables: list[Any], head: list[Any]
+) -> list[tuple[Any, list[Any]]]:
+    """Optimizers with their variables. The first one holds the rate; a backbone's own follows it."""
+    leader = make_optimizer(fit, rate)
+    in_head = {id(variable) for variable in head}
+    body = [variable for variable in variables if id(variable) not in in_head]
+    groups = [(leader, variables)]
+    if fit.backbone_rate != 1 and 0 < len(body) < len(variables):
+        follower = make_optimizer(fit, lambda: leader.learning_rate * fit.backbone_rate)
+        groups = [(leader, [variable for variable in variables if id(variable) in in_head]), (follower, body)]
+    for optimizer, group in groups:
+        optimizer.build(group)
+    return groups

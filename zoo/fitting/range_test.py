@@ -1,0 +1,42 @@
+"""The learning-rate range test: a short run with a rising rate, after which the weights are put back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zoo import interrupts
+from zoo.fitting.stage import Stage
+
+LOWEST, HIGHEST, STEPS = 1e-6, 10.0, 200
+
+
+@dataclass(frozen=True)
+class RangeTest:
+    rates: list[float]
+    losses: list[float]
+    chosen: float
+
+
+def range_test(stage: Stage) -> RangeTest:
+    """The chosen rate is a tenth of the one at which the smoothed loss is lowest."""
+    rates = np.geomspace(LOWEST, HIGHEST, STEPS)
+    before = [variable.numpy() for variable in stage.model.variables]
+    learner = stage.learner(LOWEST, STEPS, lambda steps: rates[steps])
+    losses = np.empty(0)
+    try:
+        while (
+            len(losses) < STEPS
+            and np.isfinite(losses).all()
+            and not (losses[-1:] > 10 * losses[:10].sum() / 2).any()
+        ):
+            interrupts.check()
+            losses = np.append(losses, learner.run(len(losses), min(5, STEPS - len(losses)))[1])
+    finally:
+        for variable, value in zip(stage.model.variables, before, strict=True):
+            variable.assign(value)
+    losses = losses[np.logical_and.accumulate(np.isfinite(losses))]
+    window = np.hanning(15)
+    smooth = np.convolve(np.pad(losses, 7, mode="edge"), window / window.sum(), "valid")
+    return RangeTest(
+        rates[: len(smooth)].tolist(), smooth.tolist(), float(f"{rates[smooth.argmin()] / 10:.2g}")
+    )

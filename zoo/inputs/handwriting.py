@@ -1,0 +1,107 @@
+"""Bringing a photo or drawing of one character to MNIST's form: light on dark, fitted to a box, centred by mass."""
+
+import numpy as np
+from PIL import Image
+
+_PEN = 0.125
+"""The width of MNIST's usual stroke, as a share of the digit's size."""
+
+
+def _extent(mask: np.ndarray) -> tuple[slice, slice]:
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+
+
+def _centre_of_mass(ink: np.ndarray) -> np.ndarray:
+    sums = ink.sum(axis=1, dtype=float), ink.sum(axis=0, dtype=float)
+    return np.array([each @ np.arange(len(each)) / each.sum() for each in sums])
+
+
+def _resized(
+    values: np.ndarray, shape: tuple[int, ...], how: Image.Resampling = Image.Resampling.BILINEAR
+) -> np.ndarray:
+    return np.asarray(Image.fromarray(values.astype(np.float32)).resize((shape[1], shape[0]), how))
+
+
+def _is_in_form(grey: np.ndarray, shape: tuple[int, int], box: int) -> bool:
+    if grey.shape != shape or grey.max() < 128 or np.median(np.hstack([grey[:, 0], grey[:, -1]])) > 8:
+        return False
+    size = max(grey[_extent(grey > 40)].shape)
+    return bool(
+        0.7 * box <= size <= box + 1 and np.abs(_centre_of_mass(grey) - np.divide(shape, 2)).max() <= 2
+    )
+
+
+def _ink(grey: np.ndarray) -> np.ndarray:
+    """How far each pixel stands out from the paper around it, from 0 to 1."""
+    from scipy import ndimage
+
+    values = grey.astype(np.float32)
+    # Ink is the rarer extreme beside the local median, whatever the light.
+    usual = _resized(ndimage.median_filter(_resized(values, (16, 16)), 11, mode="nearest"), grey.shape)
+    dark_ink = np.mean((values - usual) ** 2 * (values - usual)) < 0
+    values = 255 - values if dark_ink else values
+    paper = ndimage.grey_opening(
+        ndimage.uniform_filter(values, 1 + max(grey.shape) // 100 * 2), max(grey.shape) // 3 | 1
+    )
+    ink = values - paper
+    if dark_ink:
+        ink /= (
+            np.maximum(255 - paper, 40) / 255
+        )  # Ink takes a share of the light, so it is fainter in a shadow.
+    ink = ndimage.gaussian_filter(ink, max(grey.shape) / 400)
+    floor = np.median(ink)
+    if ink.max() - floor < 12:
+        return np.zeros_like(ink)
+    ink = np.maximum(ink - floor, 0)
+    return np.minimum(ink / np.percentile(ink[ink > 0.4 * ink.max()], 70), 1)
+
+
+def _without_specks(ink: np.ndarray) -> np.ndarray:
+    """The largest stroke, with any strokes that are large or near it, cut out with a margin."""
+    from scipy import ndimage
+
+    strokes, count = ndimage.label(ink > 0.35, np.ones((3, 3)))
+    masses = np.bincount(strokes.ravel(), ink.ravel(), count + 1)
+    masses[0] = 0
+    main = strokes == masses.argmax()
+    reach = max(ink[_extent(main)].shape) // 3
+    near = np.bincount(strokes[ndimage.maximum_filter(main, 2 * reach + 1)], minlength=count + 1) > 0
+    kept = ((masses > 0.25 * masses.max()) | (near & (masses > 0.02 * masses.max())))[strokes]
+    ink = np.where(ndimage.maximum_filter(kept, 3 + reach // 8 * 2), np.maximum(ink - 0.1, 0) / 0.9, 0)
+    return np.pad(ink[_extent(ink > 0)], 1)
+
+
+def _with_full_pen(ink: np.ndarray) -> np.ndarray:
+    from scipy import ndimage
+
+    ink = _resized(ink, tuple(max(1, round(side * max(1, 80 / max(ink.shape)))) for side in ink.shape))
+    # A stroke's area over half its outline is its width.
+    width = 2 * ink.sum() / np.hypot(*np.gradient(ink)).sum()
+    if width > 0.7 * _PEN * max(ink.shape):
+        return ink
+    radius = (_PEN * max(ink.shape) - width) / (2 - 2 * _PEN)
+    ink = np.pad(ink, int(radius) + 2)
+    return np.clip(radius + 1 - ndimage.distance_transform_edt(ink < 0.35 * ink.max()), 0, 1)
+
+
+def as_handwriting(grey: np.ndarray, shape: tuple[int, int], box: int) -> np.ndarray:
+    """0-255 pixels of the given shape. An image in that form already is left as it is; blank paper is black."""
+    if _is_in_form(grey, shape, box):
+        return grey
+    ink = _ink(grey)
+    if not ink.any():
+        return np.zeros(shape, np.uint8)
+    ink = _with_full_pen(_without_specks(ink))
+    ink = ink[_extent(ink > 0.3 * ink.max())]
+    fitted_shape = np.minimum(
+        np.maximum(np.round(np.multiply(ink.shape, box / max(ink.shape))), 1), shape
+    ).astype(int)
+    fitted = np.clip(_resized(ink, tuple(fitted_shape), Image.Resampling.LANCZOS), 0, None)
+    corner = np.round(np.divide(shape, 2) - _centre_of_mass(fitted)).astype(int)
+    top, left = np.clip(corner, 0, shape - fitted_shape)
+    canvas = np.zeros(shape, np.uint8)
+    canvas[top : top + len(fitted), left : left + fitted.shape[1]] = (
+        np.minimum(fitted / min(fitted.max(), 1), 1) * 255
+    )
+    return canvas
