@@ -1,0 +1,187 @@
+"""How each format is written, and how it is run again."""
+
+from __future__ import annotations
+
+import json
+import logging
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo.artifacts.opening import open_model_file
+from zoo.artifacts.sessions import open_session
+from zoo.backend import keras, tf
+from zoo.runs.card import Card, Input
+
+DESCRIPTION = "zoo.json"
+_TRAVELS = {"name", "task", "classes", "targets", "positive", "threshold", "input"}
+Inputs = list[np.ndarray]
+
+
+@dataclass
+class Master:
+    """The model that exports are made from, and inputs to try them on."""
+
+    model: keras.Model
+    card: Card
+    sample: Inputs
+
+    @property
+    def description(self) -> str:
+        """What travels inside each file: the class names, and how an input is prepared."""
+        return json.dumps(self.card.model_dump(mode="json", include=_TRAVELS))
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        return call(self.model, self.sample)
+
+    @cached_property
+    def signature(self) -> list[Any]:
+        names = ["input", "other"][: len(self.sample)]
+        return [tf.TensorSpec([None, *self.card.input.shape], tf.float32, name) for name in names]
+
+    @cached_property
+    def function(self) -> Any:
+        """The model in inference mode. `model.export` would leave `Random*` layers switched on."""
+
+        def serve(*inputs: Any) -> Any:
+            return self.model(inputs[0] if len(inputs) == 1 else list(inputs), training=False)
+
+        return tf.function(serve, input_signature=self.signature, autograph=False)
+
+    @cached_property
+    def function_with_embedding(self) -> Any:
+        """The same, with the embedding as a second result if the model has one."""
+        layers = {layer.name: layer for layer in self.model.layers}
+        name = next(
+            (name for name in ("tower_embedding", "left_embedding", "features") if name in layers), None
+        )
+        if name is None:
+            return self.function
+        both = keras.Model(self.model.inputs, [self.model.outputs[0], layers[name].output])
+        return tf.function(
+            lambda *inputs: both(list(inputs)), input_signature=self.signature, autograph=False
+        )
+
+    @staticmethod
+    def frozen(function: Any) -> Any:
+        """With its variables as constants. Otherwise those of a `Normalization` layer would become inputs."""
+        from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+        return convert_variables_to_constants_v2(function.get_concrete_function())
+
+
+def random_inputs(described: Input) -> Inputs:
+    """Something to compare an export with its master on, when there is no real data."""
+    rng = np.random.default_rng(0)
+    return [
+        np.float32(rng.random((8, *described.shape)) * (described.white or 1))
+        for _ in range(1 + described.pair)
+    ]  # type: ignore[misc]
+
+
+def call(model: keras.Model, inputs: Inputs) -> np.ndarray:
+    return np.asarray(model(inputs[0] if len(inputs) == 1 else inputs, training=False))
+
+
+@contextmanager
+def without_advice() -> Iterator[None]:
+    """Libraries log advice on saving, such as that `.h5` is old, which is no concern of our users."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)
+
+
+def attach(path: Path, files: dict[str, str]) -> None:
+    """Add files to a zip archive, or append such an archive to another kind of file."""
+    with zipfile.ZipFile(path, "a") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+
+
+def write_keras(master: Master, path: Path) -> None:
+    master.model.save(path)
+    attach(path, {DESCRIPTION: master.description})
+
+
+def write_h5(master: Master, path: Path) -> None:
+    import h5py
+
+    master.model.save(path, include_optimizer=False)
+    with h5py.File(path, "a") as file:
+        file.attrs["zoo"] = master.description
+
+
+def run_keras(path: Path, inputs: Inputs) -> np.ndarray:
+    return call(open_model_file(path), inputs)
+
+
+def write_saved_model(master: Master, path: Path) -> None:
+    module = tf.Module()
+    module.weights = [variable.value for variable in master.model.variables]
+    module.serve = master.function
+    tf.saved_model.save(
+        module, str(path), signatures={"serve": module.serve, "serving_default": module.serve}
+    )
+    (path / "assets.extra").mkdir()
+    (path / "assets.extra" / DESCRIPTION).write_text(master.description)
+
+
+def run_saved_model(path: Path, inputs: Inputs) -> np.ndarray:
+    loaded = tf.saved_model.load(str(path))  # It owns the variables, so it must outlive the call.
+    return loaded.serve(*inputs).numpy()
+
+
+def write_onnx(master: Master, path: Path) -> None:
+    import onnx
+    import tf2onnx
+
+    frozen = master.frozen(master.function_with_embedding)
+    inputs, outputs = [tensor.name for tensor in frozen.inputs], [tensor.name for tensor in frozen.outputs]
+    names = dict(zip(inputs, ("input", "other"), strict=False)) | dict(
+        zip(outputs, ("output", "embedding"), strict=False)
+    )
+    graph, _ = tf2onnx.convert.from_graph_def(
+        frozen.graph.as_graph_def(),
+        input_names=inputs,
+        output_names=outputs,
+        opset=17,
+        tensors_to_rename=names,
+    )
+    # Other programs see one output. The embedding stays a named value, where `Predictor` can cut the graph.
+    graph.graph.value_info.extend(graph.graph.output[1:])
+    del graph.graph.output[1:]
+    onnx.helper.set_model_props(
+        graph, {"zoo": master.description, "classes": json.dumps(master.card.classes)}
+    )
+    path.write_bytes(graph.SerializeToString())
+
+
+def run_onnx(path: Path, inputs: Inputs) -> np.ndarray:
+    session = open_session(path.read_bytes())
+    return session.run(None, {spec.name: x for spec, x in zip(session.get_inputs(), inputs, strict=True)})[0]
+
+
+@dataclass(frozen=True)
+class Format:
+    file: str
+    """Its name in a run folder. Keras goes by the suffix, so a file is always written under this name first."""
+    write: Callable[[Master, Path], None]
+    run: Callable[[Path, Inputs], np.ndarray]
+
+
+RUN_FORMATS = {
+    "keras": Format("model.keras", write_keras, run_keras),
+    "h5": Format("model.h5", write_h5, run_keras),
+    "savedmodel": Format("saved_model", write_saved_model, run_saved_model),
+    "onnx": Format("model.onnx", write_onnx, run_onnx),
+}

@@ -1,0 +1,62 @@
+"""The command line: parse, call, print. Each command imports what it needs only when it runs."""
+
+import atexit
+import errno
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from zoo.cli import inspecting, predicting, training
+from zoo.errors import Interrupted, ZooError
+
+app = typer.Typer(
+    help="Train, check and deploy Keras models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(training.train)
+app.command()(training.rate)
+app.command("list")(inspecting.list_all)
+app.command()(inspecting.show)
+app.command()(inspecting.compare)
+app.command()(predicting.evaluate)
+app.command()(predicting.predict)
+app.command()(predicting.export)
+
+
+def _terminate(number: int, _frame: object) -> NoReturn:
+    raise Interrupted("Stopped.", number)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run a command and return its exit status. A user's mistake is one line, and the status 2."""
+    try:
+        app(arguments, prog_name="zoo")
+    except SystemExit as leaving:
+        return int(leaving.code or 0)
+    except ZooError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.strerror or error}" + (f": {error.filename}." if error.filename else ".")
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message += " Free some space; a run then goes on with --resume."
+    except MemoryError:
+        message = "this machine ran out of memory. Choose a smaller batch, smaller images or a smaller model."
+    print(f"error: {message}", file=sys.stderr)
+    return 2
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    signal.signal(signal.SIGTERM, _terminate)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = run(arguments)
+    # Taking TensorFlow's objects apart one by one would cost half a second more.
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(status)

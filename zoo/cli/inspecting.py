@@ -1,0 +1,161 @@
+"""`zoo list`, `zoo show` and `zoo compare`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from zoo.cli import common
+from zoo.cli.common import print_table
+
+if TYPE_CHECKING:
+    from zoo.runs.card import Card
+
+
+def list_all(plugin: common.Plugins = None) -> None:
+    """List the recipes, the builders and the pretrained models."""
+    from zoo.recipe.loading import built_in_recipes, read_table
+    from zoo.registry import builders
+    from zoo.runs.card import read_card
+    from zoo.runs.folder import CARD, MASTER, pretrained
+
+    common.import_plugins(plugin)
+    print_table(
+        ["Recipes", ""],
+        [(name, read_table(path)["description"]) for name, path in built_in_recipes().items()],
+    )
+    print_table(
+        ["Builders", ""], [(name, entry.summary) for name, entry in sorted(builders().entries.items())]
+    )
+    cards = {folder: read_card(folder / CARD) for folder in pretrained().values()}
+    rows = [
+        (
+            card.name,
+            card.headline,
+            f"{(folder / MASTER).stat().st_size / 1e6:.2f} MB",
+            f"{card.latency_ms:.3f} ms",
+        )
+        for folder, card in cards.items()
+    ]
+    print_table(["Pretrained models", "result", "size", "one input"], rows)
+
+
+def _print_layers(model: Any) -> None:
+    from zoo.blocks import anatomy_of
+    from zoo.graph import is_functional
+
+    if not is_functional(model):
+        model.summary()
+        return
+    anatomy = anatomy_of(model)
+    rows = [
+        (
+            block,
+            step.layer.name,
+            type(step.layer).__name__,
+            "x".join(map(str, step.output_shape)),
+            f"{step.layer.count_params():,}" if step.weights else "",
+            ("trainable" if step.layer.trainable else "frozen") if step.weights else "",
+        )
+        for block, steps in (anatomy.blocks | {"head": anatomy.head}).items()
+        for step in steps
+    ]
+    print_table(["block", "layer", "type", "output", "parameters", ""], rows)
+    print(f"{model.count_params():,} parameters\n")
+
+
+def _print_results(card: "Card") -> None:
+    names = dict.fromkeys(name for scores in card.metrics.values() for name in scores)
+    rows = [
+        (name, *(f"{scores[name]:.4f}" if name in scores else "" for scores in card.metrics.values()))
+        for name in names
+    ]
+    if rows:
+        print_table(["", *card.metrics], rows)
+    print(f"{card.name}: {card.headline}", *(f"Note: {note}" for note in card.notes), sep="\n")
+
+
+def show(
+    name: Annotated[str, typer.Argument(metavar="NAME|RUN", help="A recipe, a pretrained model or a run.")],
+    data: common.Data = None,
+    target: common.Target = None,
+    sets: common.Sets = None,
+    plugin: common.Plugins = None,
+) -> None:
+    """Show the resolved recipe, the layers and the results."""
+    from zoo.artifacts.opening import is_model_file, load
+    from zoo.data.named import NAMED
+    from zoo.errors import ZooError
+    from zoo.run import Run
+    from zoo.runs.folder import RECIPE, pretrained
+    from zoo.search.launching import requested_recipe
+
+    common.import_plugins(plugin)
+    if is_model_file(name):
+        _print_layers(load(name))
+    elif (Path(name).is_dir() or name in pretrained()) and not (data or sets):
+        run = Run(name)
+        if (run.path / RECIPE).is_file():
+            print((run.path / RECIPE).read_text(encoding="utf-8"))
+        _print_layers(run.model)
+        _print_results(run.card)
+    else:
+        recipe = requested_recipe(name, data, target or None, sets, None)
+        print(recipe.toml())
+        if not data and recipe.data.source not in NAMED:
+            print("The layers depend on the data. Give --data to see them.")
+            return
+        from zoo.training.reading import dataset_for, source_for
+        from zoo.training.stages import Trainer
+
+        try:
+            _print_layers(Trainer(recipe, dataset_for(recipe, source_for(recipe))).stage(0).model)
+        except ZooError as error:
+            raise ZooError(f"the layers cannot be shown: {error}") from None
+
+
+def compare(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Run folders or pretrained models.")],
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: compare.png.")] = None,
+) -> None:
+    """Show runs side by side: their results, the settings that differ, and their curves."""
+    from zoo.files import free_name
+    from zoo.recipe.loading import read_table
+    from zoo.recipe.merging import flatten
+    from zoo.run import Run
+    from zoo.runs.folder import RECIPE
+    from zoo.scores import main_metric
+
+    opened = {name: Run(name) for name in runs}
+    path = free_name(output, "compare.png")
+    columns = []
+    for run in opened.values():
+        card, settings = (
+            run.card,
+            flatten(read_table(run.path / RECIPE)) if (run.path / RECIPE).exists() else {},
+        )
+        metric = main_metric(card)
+        results = {f"{split} {metric}": f"{scores[metric]:.4f}" for split, scores in card.metrics.items()}
+        results |= {
+            "parameters": f"{card.parameters:,}",
+            "epochs run": str(len(run.history) or ""),
+            "seconds": f"{card.seconds:.1f}",
+        }
+        columns.append(
+            (
+                results,
+                {key: str(value) for key, value in settings.items() if key not in ("name", "description")},
+            )
+        )
+    for part, title in enumerate(("Results", "Settings that differ")):
+        keys = dict.fromkeys(key for column in columns for key in column[part])
+        rows = [(key, *(column[part].get(key, "-") for column in columns)) for key in keys]
+        print_table([title, *opened], [row for row in rows if not part or len(set(row[1:])) > 1])
+    if histories := {
+        name: run.history for name, run in opened.items() if run.history and not run.card.members
+    }:
+        from zoo.report.canvas import write_figure
+        from zoo.report.plots import overlaid_curves
+
+        write_figure(overlaid_curves(histories), path)
+        print(f"Curves: {path}")

@@ -1,0 +1,86 @@
+"""`zoo train` and `zoo rate`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import zoo
+from zoo.cli import common
+
+if TYPE_CHECKING:
+    from zoo.run import Run
+
+
+def print_result(run: "Run") -> None:
+    from zoo.runs.card import headline
+
+    card = run.card
+    folder = str(run.path.relative_to(Path.cwd()) if run.path.is_relative_to(Path.cwd()) else run.path)
+    results = "; ".join(f"{split} {headline(scores)}" for split, scores in reversed(card.metrics.items()))
+    print(f"{card.name}: {results or card.headline} ({card.seconds:.1f} s)")
+    for note in card.notes:
+        print(f"Note: {note}")
+    files = [
+        name for name in ("model.keras", "model.h5", "saved_model", "model.onnx") if name not in card.missing
+    ]
+    print(f"Saved in {folder}: {', '.join(files)}")
+    for name, reason in card.missing.items():
+        print(f"Not saved: {name}: {reason}")
+    if card.missing:
+        print(f"  To try again: zoo train {folder} --out {folder} --resume")
+    if "report.html" not in card.missing:
+        print(f"Report:   {folder}{os.sep}report.html")
+    print(f"Predict:  zoo predict {folder} INPUT...")
+    print(f'Load:     zoo.load("{folder}"), or keras.saving.load_model("{folder}{os.sep}model.keras")')
+
+
+def train(
+    recipe: common.RecipeName,
+    data: common.Data = None,
+    target: common.Target = None,
+    sets: common.Sets = None,
+    seed: common.Seed = None,
+    out: common.Out = None,
+    resume: common.Resume = False,
+    plugin: common.Plugins = None,
+    workers: common.Workers = None,
+    scheduler: common.Scheduler = None,
+) -> None:
+    """Train a recipe, and save the model with its report."""
+    with common.resumable(plugin):
+        common.import_plugins(plugin)
+        run = zoo.train(
+            recipe, data=data, target=target or None, overrides=sets, seed=seed, out=out, resume=resume,
+            workers=workers, scheduler=scheduler,
+        )  # fmt: skip
+    print_result(run)
+
+
+def rate(
+    recipe: common.RecipeName,
+    data: common.Data = None,
+    target: common.Target = None,
+    sets: common.Sets = None,
+    seed: common.Seed = None,
+    plugin: common.Plugins = None,
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: range_test.png.")] = None,
+) -> None:
+    """Run the learning-rate range test, plot it, and suggest a rate."""
+    from zoo.files import free_name
+    from zoo.search.launching import requested_recipe
+
+    common.import_plugins(plugin)
+    chosen = requested_recipe(recipe, data, target or None, sets, seed)
+    path = free_name(output, "range_test.png")
+
+    from zoo.fitting.range_test import range_test
+    from zoo.report import plots
+    from zoo.report.canvas import write_figure
+    from zoo.training.reading import dataset_for, source_for
+    from zoo.training.stages import Trainer
+
+    test = range_test(Trainer(chosen, dataset_for(chosen, source_for(chosen))).stage(0))
+    write_figure(plots.range_test(test.rates, test.losses, test.chosen), path)
+    print(f"Suggested: --set fit.learning_rate={test.chosen:g}\nPlot: {path}")

@@ -1,0 +1,127 @@
+"""`zoo.Predictor`."""
+
+import math
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo.artifacts.sessions import open_session
+from zoo.errors import ZooError
+from zoo.inference.preparing import as_array, batches, checked_array
+from zoo.machine import cores
+from zoo.runs.folder import ONNX, checked_file, open_run
+from zoo.scores import decide
+
+_VALUES_A_CALL = 2**15  # Few enough for a small network's activations to stay in the CPU's cache.
+_LARGE_MODEL_BYTES = 4 * 2**20
+
+
+class Network:
+    """An ONNX graph that takes batches of any size."""
+
+    def __init__(self, graph: bytes) -> None:
+        # A large model shares each call among the cores. A small one is quicker with a batch on each core.
+        self._side_by_side = len(graph) < _LARGE_MODEL_BYTES and cores() > 1
+        self._session = open_session(graph, threads=1 if self._side_by_side else None)
+        specs = self._session.get_inputs()
+        self._inputs, self._outputs = [spec.name for spec in specs], [self._session.get_outputs()[0].name]
+        self._rows = max(_VALUES_A_CALL // math.prod(specs[0].shape[1:]), 4 if self._side_by_side else 16)
+
+    def _call(self, *arrays: np.ndarray) -> np.ndarray:
+        feed = {name: x.astype(np.float32, copy=False) for name, x in zip(self._inputs, arrays, strict=True)}
+        return self._session.run(self._outputs, feed)[0]
+
+    def __call__(self, *arrays: np.ndarray) -> np.ndarray:
+        if len(arrays[0]) <= self._rows:
+            return self._call(*arrays)
+        pieces = [[x[start : start + self._rows] for start in range(0, len(x), self._rows)] for x in arrays]
+        with ThreadPoolExecutor(cores() if self._side_by_side else 1) as pool:
+            return np.concatenate(list(pool.map(self._call, *pieces)))
+
+
+class Predictor:
+    """Runs a pretrained model or a run on ONNX Runtime, without TensorFlow. Threads may share one.
+
+    predictor = zoo.Predictor("mnist_best")
+    predictor.predict(["seven.png", "two.jpg"])   # one row of probabilities for each input
+    predictor.classify("seven.png")               # ["7"]
+    """
+
+    def __init__(self, model: str | Path) -> None:
+        self.folder, self.card = open_run(model)
+        self.classes = list(self.card.classes)
+        self._described = self.card.input
+        self.network = Network(self._graph())
+
+    def _graph(self) -> bytes:
+        return checked_file(self.folder, self.card, ONNX).read_bytes()
+
+    def predict(self, inputs: Any, other: Any = None) -> np.ndarray:
+        """One row for each input: probabilities in the order of `classes`, or values in the target's units.
+
+        Inputs are arrays, PIL images, paths or table rows, one or many. A pair model takes two such, and
+        gives the probability that each pair is the same.
+        """
+        described = self._described
+        if described.pair or other is not None:
+            return self._predict_pairs(inputs, other)
+        if type(inputs) is np.ndarray and inputs.dtype.kind in "buif" and inputs.size:
+            return self.network(self._numbers(inputs))
+        return self._over_batches(self.network, inputs, len(self.classes or self.card.targets))
+
+    def _numbers(self, array: np.ndarray) -> np.ndarray:
+        described = self._described
+        if (
+            array.dtype.kind != "f"
+            or not 1 < (peak := array.max()) < math.inf
+            or array.shape[1:] != described.shape
+        ):
+            array = checked_array(array, described)
+            if array.dtype.kind == "f" and described.white == 255 and 0 < (peak := array.max()) <= 1:
+                warnings.warn(
+                    f"This model takes pixels from 0 to 255, but the largest is {peak:.2g}.", stacklevel=3
+                )
+        return array
+
+    def _over_batches(self, network: Network, inputs: Any, width: int) -> np.ndarray:
+        found = [network(batch.x) for batch in batches(inputs, self._described) if len(batch.x)]
+        return np.concatenate(found) if found else np.empty((0, width), np.float32)
+
+    def _predict_pairs(self, inputs: Any, other: Any) -> np.ndarray:
+        if not self._described.pair:
+            raise ZooError("this model takes one input at a time. Put several in a list.")
+        if other is None and isinstance(inputs, list | tuple) and len(inputs) == 2:
+            inputs, other = inputs
+        if other is None:
+            raise ZooError("a pair model takes two inputs: predict(first, second), each one image or many.")
+        first, second = (as_array(each, self._described) for each in (inputs, other))
+        if len(first) != len(second):
+            raise ZooError(
+                f"pairs need as many first inputs as second, but there are {len(first)} and {len(second)}."
+            )
+        return self.network(first, second)
+
+    def classify(self, inputs: Any, other: Any = None) -> list[str]:
+        """The predicted class of each input. Of two classes, the card's threshold decides."""
+        if not self.classes:
+            raise ZooError("this model predicts numbers, not classes. Use predict.")
+        return [self.classes[index] for index in decide(self.predict(inputs, other), self.card)]
+
+    @cached_property
+    def embedder(self) -> Network:
+        import onnx
+
+        model = onnx.load_from_string(self._graph())
+        if not any(value.name == "embedding" for value in model.graph.value_info):
+            raise ZooError(f'{self.folder} has no layer named "features", so it gives no embeddings.')
+        return Network(
+            onnx.utils.Extractor(model).extract_model(["input"], ["embedding"]).SerializeToString()
+        )
+
+    def embed(self, inputs: Any) -> np.ndarray:
+        """One row for each input: a pair model's first tower's output, or what another model's head reads."""
+        return self._over_batches(self.embedder, inputs, 0)

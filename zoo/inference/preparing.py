@@ -1,0 +1,129 @@
+"""Whatever a user has, as batches that a model takes, following its card."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo.errors import ZooError
+from zoo.inputs.arrays import as_batch, as_numbers, in_range, read_numpy, require_finite
+from zoo.runs.card import Input
+from zoo.runs.folder import open_run
+
+_VALUES_A_BATCH = 2**20
+OnError = Callable[[ZooError], None]
+
+
+@dataclass(frozen=True)
+class Batch:
+    names: Sequence[str]
+    x: np.ndarray
+
+
+def raise_it(error: ZooError) -> None:
+    raise error
+
+
+def _is_path(item: Any) -> bool:
+    return isinstance(item, str | os.PathLike)
+
+
+def _is_picture(item: Any) -> bool:
+    return hasattr(item, "getexif") or (_is_path(item) and not os.fspath(item).lower().endswith(".npy"))
+
+
+def checked_array(values: Any, described: Input, what: str = "the input") -> np.ndarray:
+    x = as_batch(as_numbers(values, what), described.shape)
+    require_finite(x, what)
+    return x
+
+
+def _rows_a_batch(described: Input) -> int:
+    return int(np.clip(_VALUES_A_BATCH // np.prod(described.shape), 1, 4096))
+
+
+def _picture_batches(items: Iterator[Any], described: Input, on_error: OnError) -> Iterator[Batch]:
+    from zoo.inputs.images import image_files, on_all_cores, read_pixels
+
+    def expanded() -> Iterator[Any]:
+        for item in items:
+            if not (_is_path(item) and Path(item).is_dir()):
+                yield item
+                continue
+            files = image_files(Path(item))
+            yield from (first := list(islice(files, 1)))
+            yield from files
+            if not first:
+                on_error(ZooError(f"{item} has no image files."))
+
+    def readable() -> Iterator[tuple[str, np.ndarray]]:
+        for item, pixels in on_all_cores(lambda item: read_pixels(item, described), expanded()):
+            name = os.fspath(item) if _is_path(item) else "image"
+            if isinstance(pixels, ZooError):
+                on_error(ZooError(f"cannot read {name}: {pixels}."))
+            else:
+                yield name, pixels
+
+    if described.kind != "image":
+        raise ZooError(
+            f"this model was not trained on pixels, so it takes arrays of the shape {described.shape}."
+        )
+    pictures = readable()
+    while group := list(islice(pictures, min(256, _rows_a_batch(described)))):
+        names, pixels = zip(*group, strict=True)
+        yield Batch(names, np.stack(pixels) * np.float32((described.white or 255) / 255))
+
+
+def _array_batches(item: Any, described: Input) -> Iterator[Batch]:
+    if not _is_path(item):
+        x = checked_array(item, described)
+        yield Batch([str(row + 1) for row in range(len(x))], x)
+        return
+    if not Path(item).is_file():
+        raise ZooError(f"cannot read {item}: there is no such file.")
+    try:
+        whole = as_batch(as_numbers(read_numpy(Path(item)), "it"), described.shape)
+    except ZooError as error:
+        raise ZooError(f"cannot read {item}: {error}") from None
+    peak, size = whole.max(initial=0), _rows_a_batch(described)
+    for start in range(0, len(whole), size):
+        x = in_range(whole[start : start + size], described.white, peak)
+        require_finite(x, os.fspath(item), start)
+        yield Batch([f"{item}[{row}]" for row in range(start, start + len(x))], x)
+
+
+def batches(inputs: Any, described: Input, on_error: OnError = raise_it) -> Iterator[Batch]:
+    """Arrays, PIL images, files, folders or table rows: one, or a list of them. Files are read as needed."""
+    items = list(inputs) if isinstance(inputs, list | tuple | Iterator) else [inputs]
+    if isinstance(inputs, np.ndarray) and inputs.dtype.kind == "U" and described.kind != "table":
+        items = inputs.ravel().tolist()
+    if items and not any(
+        _is_path(item) or _is_picture(item) or isinstance(item, np.ndarray) for item in items
+    ):
+        items = [items if len(items) > 1 or isinstance(inputs, list | tuple) else inputs]
+    for pictures, group in groupby(items, _is_picture):
+        if pictures:
+            yield from _picture_batches(group, described, on_error)
+            continue
+        for item in group:
+            try:
+                yield from _array_batches(item, described)
+            except ZooError as error:
+                on_error(error)
+
+
+def as_array(inputs: Any, described: Input) -> np.ndarray:
+    found = [batch.x for batch in batches(inputs, described)]
+    return np.concatenate(found or [np.empty((0, *described.shape))], dtype=np.float32)
+
+
+def prepare(model: str | Path, inputs: Any) -> np.ndarray:
+    """Files, images, arrays or table rows as the float32 array that the model takes.
+
+    x = zoo.prepare("mnist_best", ["seven.png", "two.jpg"])
+    """
+    return as_array(inputs, open_run(model)[1].input)

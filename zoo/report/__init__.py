@@ -1,0 +1,1 @@
+"""Pictures and pages: the only code that draws. No Keras here."""

@@ -1,0 +1,131 @@
+"""The plots of a run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from zoo.report.canvas import logarithmic, new_figure, short
+from zoo.runs.history import History
+
+MOST_CLASSES_DRAWN = 30
+
+
+def _line(axes: Any, history: History, column: str, label: str, **style: Any) -> None:
+    rows = [row for row in history if column in row]
+    if rows:
+        marker = "o" if len(rows) <= 30 else ""
+        axes.plot(
+            [row["epoch"] for row in rows],
+            [row[column] for row in rows],
+            marker=marker,
+            ms=4,
+            label=label,
+            **style,
+        )
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+
+def _metric(history: History) -> str:
+    return "accuracy" if "accuracy" in history[0] else "rmse"
+
+
+def learning_curves(history: History, curve: list[list[float]]) -> Figure:
+    figure, (loss, metric, rate) = new_figure(3, 10.5, 3.1)
+    steps, losses, rates = np.array(curve).T
+    epochs = np.interp(steps, [0, *history["step"]], [0, *history["epoch"]])
+    loss.plot(epochs, losses, color="C0", alpha=0.3, lw=1)
+    for axes, name in ((loss, "loss"), (metric, _metric(history))):
+        _line(axes, history, name, "training", color="C0")
+        _line(axes, history, f"val_{name}", "validation", color="C1")
+        axes.set(title=name.capitalize().replace("Rmse", "RMSE"), xlabel="epoch")
+        for row, following in zip(history, history[1:], strict=False):
+            if row.get("stage") != following.get("stage"):
+                axes.axvline(row["epoch"], color="grey", ls=":", lw=1)
+    loss.legend()
+    rate.plot(epochs, rates, color="C2")
+    rate.set(title="Learning rate", xlabel="epoch", ylim=(0, rates.max() * 1.08))
+    return figure
+
+
+def overlaid_curves(histories: Mapping[str, History]) -> Figure:
+    """Each run's validation curves, or its training curves if it had no validation data."""
+    figure, (loss, metric) = new_figure(2, 10.5, 4)
+    for index, (label, history) in enumerate(histories.items()):
+        prefix, suffix = ("val_", "") if "val_loss" in history[0] else ("", " (training)")
+        for axes, name in ((loss, "loss"), (metric, _metric(history))):
+            _line(axes, history, prefix + name, f" {label}{suffix}", color=f"C{index}")
+            axes.set(title=f"Validation {name}", xlabel="epoch")
+    values = np.concatenate([line.get_ydata() for line in loss.lines])
+    if values.min() > 0 and values.max() > 100 * values.min():
+        logarithmic(loss.yaxis)
+    loss.legend()
+    return figure
+
+
+def range_test(rates: list[float], losses: list[float], chosen: float) -> Figure:
+    figure, (axes,) = new_figure(1, 5.5, 3.3)
+    axes.plot(rates, losses)
+    axes.axvline(chosen, color="C1", label=f"chosen: {chosen:g}")
+    logarithmic(axes.xaxis)
+    axes.set(
+        title="Range test", xlabel="learning rate", ylabel="smoothed loss", ylim=(0, max(losses[:20]) * 1.5)
+    )
+    axes.legend()
+    return figure
+
+
+def confusion_matrix(y: np.ndarray, predicted: np.ndarray, classes: list[str]) -> Figure:
+    """Of many classes, those with the most mistakes."""
+    errors = np.bincount(y[y != predicted], minlength=len(classes))
+    shown = np.sort(np.argsort(-errors, kind="stable")[:MOST_CLASSES_DRAWN])
+    counts = np.array([np.bincount(predicted[y == label], minlength=len(classes))[shown] for label in shown])
+    shares = counts / np.maximum(np.bincount(y, minlength=len(classes))[shown, None], 1)
+    side = float(np.clip(2.6 + 0.28 * len(shown), 3.6, 9))
+    figure, (axes,) = new_figure(1, side + 0.2, side)
+    axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)
+    names = [short(classes[label]) for label in shown]
+    slanted = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 3 else {}
+    axes.set_xticks(range(len(names)), names, **slanted)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel="predicted", ylabel="true")
+    axes.grid(False)
+    for row, column in np.argwhere(counts):
+        colour = "white" if shares[row, column] > 0.35 else "black"
+        axes.text(
+            column, row, counts[row, column], ha="center", va="center", size=8, color=colour, in_layout=False
+        )
+    return figure
+
+
+def binary_curves(is_positive: np.ndarray, probability: np.ndarray, threshold: float) -> Figure:
+    from sklearn.metrics import precision_recall_curve, roc_curve
+
+    figure, (roc, pr) = new_figure(2, 8.5, 3.8)
+    called = probability >= threshold
+    recall = called[is_positive].mean()
+    roc.plot(*roc_curve(is_positive, probability)[:2])
+    roc.plot([0, 1], [0, 1], color="grey", ls=":", label="guessing")
+    roc.plot(called[~is_positive].mean(), recall, "o", color="C1", label=f"threshold {threshold:.3g}")
+    roc.set(title="ROC curve", xlabel="false positive rate", ylabel="recall")
+    roc.legend(loc="lower right")
+    pr.plot(*precision_recall_curve(is_positive, probability)[1::-1], drawstyle="steps-post")
+    pr.axhline(is_positive.mean(), color="grey", ls=":")
+    pr.plot(recall, is_positive[called].mean() if called.any() else 1, "o", color="C1")
+    pr.set(title="Precision and recall", xlabel="recall", ylabel="precision", ylim=(0, 1.03))
+    return figure
+
+
+def regression_fit(true: np.ndarray, predicted: np.ndarray, target: str) -> Figure:
+    figure, (fit, residuals) = new_figure(2, 8.5, 3.8)
+    true, predicted = (values[:: -(-len(true) // 5000)] for values in (true, predicted))
+    dots = {"s": 14, "alpha": 0.7 if len(true) < 500 else 0.2, "linewidths": 0}
+    fit.scatter(true, predicted, **dots)
+    fit.axline((true.mean(), true.mean()), slope=1, color="grey", ls=":")
+    fit.set(title=f"Predicted against true {short(target, 24)}", xlabel="true", ylabel="predicted")
+    residuals.scatter(predicted, true - predicted, **dots)
+    residuals.axhline(0, color="grey", ls=":")
+    residuals.set(title="Residuals", xlabel="predicted", ylabel="true minus predicted")
+    return figure

@@ -1,0 +1,1 @@
+"""One run: recipe, data, model, stages, run folder."""

@@ -1,0 +1,56 @@
+"""Refusing, before any training, settings that do not suit the data or the machine."""
+
+from __future__ import annotations
+
+import math
+
+from zoo.backend import keras
+from zoo.data.examples import Dataset
+from zoo.errors import ZooError
+from zoo.graph import graph_of, is_functional
+from zoo.machine import require_memory
+from zoo.recipe.schema import Recipe
+from zoo.registry import builders
+from zoo.scores import check_metrics
+
+
+def check_against_data(recipe: Recipe, dataset: Dataset) -> None:
+    described = dataset.input
+    for table in recipe.models:
+        if described.kind == "table" and builders()[table["builder"]].images:
+            raise ZooError(
+                f'the builder "{table["builder"]}" is for images, but the data is a table. Use the recipe "table".'
+            )
+    for stage in recipe.plan:
+        watched = [monitor.removeprefix("val_") for monitor in stage.monitors]
+        check_metrics([name for name in (*stage.metrics, *watched) if name != "loss"], dataset.outcome)
+        for monitor in stage.monitors:
+            if monitor.startswith("val_") and not len(dataset.validation):
+                what = "early stopping" if stage.early_stopping else "reduce-on-plateau"
+                raise ZooError(
+                    f"{what} watches {monitor}, but there is no validation data. Set data.validation = 0.1."
+                )
+        if stage.augment.active and len(described.shape) != 3:
+            found = "a table" if described.kind == "table" else f"rows of the shape {described.shape}"
+            raise ZooError(f"fit.augment.{stage.augment.active[0]} is for images, but the data is {found}.")
+        if stage.augment.transpose and described.shape[0] != described.shape[1]:
+            raise ZooError(f"fit.augment.transpose needs square images, but these are {described.shape[:2]}.")
+        if stage.augment.shift >= min(described.shape[:2]) > 1:
+            raise ZooError(f"fit.augment.shift is {stage.augment.shift:g} pixels, which is the whole image.")
+
+
+def check_model(model: keras.Model, dataset: Dataset, batch_size: int) -> None:
+    found, columns = tuple(model.outputs[0].shape[1:]), dataset.spec.outputs
+    if found != (columns,) and not (dataset.spec.task == "binary" and found == (1,)):
+        raise ZooError(
+            f"the model returns the shape {found}, but the data needs {columns} outputs: use spec.outputs."
+        )
+    steps = graph_of(model).steps if is_functional(model) else ()
+    values = sum(math.prod(side or 1 for side in step.output_shape) for step in steps) + math.prod(
+        dataset.input.shape
+    )
+    require_memory(
+        16 * model.count_params() + 8 * values * batch_size,
+        f"training {model.count_params():,} weights on batches of {batch_size:,}",
+        "Choose a smaller fit.batch_size, smaller images or a smaller model.",
+    )

@@ -1,0 +1,93 @@
+"""`zoo export`: one more format of a finished run, checked against the master."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo.artifacts.checking import require_same, write_checked
+from zoo.artifacts.formats import RUN_FORMATS, Master, random_inputs
+from zoo.artifacts.litert import litert_format
+from zoo.console import say
+from zoo.data.examples import TEST
+from zoo.data.named import NAMED
+from zoo.data.request import Request
+from zoo.data.sources import read_source
+from zoo.errors import ZooError, unknown
+from zoo.files import refuse_to_overwrite
+from zoo.inference.preparing import batches
+from zoo.recipe.loading import recorded_data
+from zoo.run import Run
+from zoo.scores import decide
+
+FORMATS = (*RUN_FORMATS, "litert")
+CALIBRATION_EXAMPLES = 500
+LEAST_INT8_AGREEMENT = 0.95
+
+
+def _real_inputs(run: Run, data: Any) -> np.ndarray:
+    """Inputs from all over the data, but not from its test split. They need no labels."""
+    settings, rng = recorded_data(run.path), np.random.default_rng(0)
+    if data is None and settings.source not in NAMED:
+        raise ZooError("int8 measures its ranges on real inputs. Give some with --data.")
+    if isinstance(data, str | Path) and data not in NAMED:
+        from zoo.inputs.images import image_files
+
+        files = (
+            list(image_files(Path(data)))
+            if Path(data).is_dir()
+            else [data]
+            if str(data).endswith(".npy")
+            else []
+        )
+        if files:
+            chosen = [files[index] for index in rng.permutation(len(files))[:CALIBRATION_EXAMPLES]]
+            found = [
+                batch.x for batch in batches(chosen, run.card.input, lambda error: say(f"Left out: {error}"))
+            ]
+            if not found:
+                raise ZooError(f"{data} has no input that can be read.")
+            return rng.permutation(np.concatenate(found))[:CALIBRATION_EXAMPLES]
+    source = read_source(settings.source if data is None else data, Request(settings, like=run.card))
+    rows = np.arange(len(source.y)) if source.parts is None else np.flatnonzero(source.parts != TEST)
+    return source.encode(rows).x[rng.permutation(rows)[:CALIBRATION_EXAMPLES]]
+
+
+def export(
+    model: str | Path, format: str, output: str | Path, *, int8: bool = False, data: Any = None
+) -> Path:
+    """Write a model as "keras", "h5", "savedmodel", "onnx" or "litert", with its class names inside.
+
+    zoo.export("mnist_fast", "litert", "digits.tflite", int8=True, data="mnist")
+    """
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS, list_all=True)
+    run, path = Run(model), refuse_to_overwrite(Path(output).expanduser())
+    if format in ("keras", "h5") and path.suffix != f".{format}":
+        raise ZooError(
+            f"Keras opens this format only from a name that ends in .{format}, which {path} does not."
+        )
+    if int8 and format != "litert":
+        raise ZooError("int8 is a form of LiteRT. Add --format litert.")
+    if int8 and run.card.input.kind != "image":
+        raise ZooError("int8 is for image models: 256 steps cannot cover columns of very different sizes.")
+    if int8 or data is not None:
+        x = _real_inputs(run, data).astype(np.float32)
+        sample = [x, np.roll(x, 1, axis=0)] if run.card.input.pair else [x]
+    else:
+        sample = random_inputs(run.card.input)
+
+    def require_close(found: np.ndarray, expected: np.ndarray) -> None:
+        if run.card.classes:
+            agreement = np.mean(decide(found, run.card) == decide(expected, run.card))
+        else:
+            agreement = np.mean(np.abs(found - expected) <= 0.1 * expected.std(axis=0))
+        if agreement < LEAST_INT8_AGREEMENT:
+            raise ZooError(
+                f"as int8 it agrees with the master on only {agreement:.1%} of the inputs. Export it as float."
+            )
+        say(f"The int8 model agrees with the master on {agreement:.1%} of {len(found)} inputs.")
+
+    form = litert_format(sample if int8 else None) if format == "litert" else RUN_FORMATS[format]
+    write_checked(Master(run.model, run.card, sample), form, path, require_close if int8 else require_same)
+    return path

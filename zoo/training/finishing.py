@@ -1,0 +1,84 @@
+"""Writing a run's files. The master comes first and the card last, and what fails between can be made again."""
+
+from __future__ import annotations
+
+import csv
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo.artifacts.checking import write_checked
+from zoo.artifacts.formats import RUN_FORMATS, Master
+from zoo.artifacts.opening import open_model_file
+from zoo.backend import keras
+from zoo.errors import ZooError
+from zoo.files import atomic, sha256
+from zoo.report.drawing import Drawing
+from zoo.runs.bundles import read_bundle, write_bundle
+from zoo.runs.card import Card, read_card
+from zoo.runs.folder import CARD, EVIDENCE, HISTORY, MASTER, ONNX, REPORT, WORK, checked_file
+from zoo.runs.history import write_history
+from zoo.spreadsheets import as_text
+
+
+def _master(model: keras.Model, card: Card, evidence: dict[str, Any]) -> Master:
+    x = evidence["samples"][:8].astype(np.float32)
+    return Master(model, card, [x[:, 0], x[:, 1]] if card.input.pair else [x])
+
+
+def write_left_out(folder: Path, left_out: list[tuple[str, str]]) -> None:
+    if left_out:
+        with atomic(folder / "left_out.csv") as scratch:
+            with scratch.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
+                csv.writer(file).writerows([("input", "reason"), *(map(as_text, row) for row in left_out)])
+
+
+def keep_model(
+    folder: Path, model: keras.Model, card: Card, history: list[dict[str, Any]], evidence: dict[str, Any]
+) -> Master:
+    """Save all that training gave. From here on, nothing that fails makes the run train again."""
+    master = _master(model, card, evidence)
+    write_history(folder / HISTORY, history)
+    write_bundle(folder / WORK / EVIDENCE, evidence)
+    write_checked(master, RUN_FORMATS["keras"], folder / MASTER)
+    card.checksums = {MASTER: sha256(folder / MASTER)}
+    card.write(folder / WORK / CARD)
+    return master
+
+
+def kept_model(folder: Path) -> Master | None:
+    """What `keep_model` saved, if it got that far."""
+    if not (folder / WORK / CARD).is_file():
+        return None
+    card = read_card(folder / WORK / CARD)
+    model = open_model_file(checked_file(folder, card, MASTER))
+    return _master(model, card, read_bundle(folder / WORK / EVIDENCE))
+
+
+def finish(folder: Path, master: Master, drawing: Drawing | None) -> Card:
+    """Make the files that are not there yet, and then the card. With no `drawing`, only the card."""
+    began, card = time.monotonic(), master.card
+    card.missing = {}
+    if drawing:
+        drawing.start(folder)
+        for form in RUN_FORMATS.values():
+            try:
+                if not (folder / form.file).exists():
+                    write_checked(master, form, folder / form.file)
+            except (ZooError, OSError) as error:
+                card.missing[form.file] = str(error).removeprefix(f"{form.file} could not be written: ")
+        if failure := drawing.wait():
+            card.missing[REPORT] = failure
+    if (folder / ONNX).exists():
+        card.checksums[ONNX] = sha256(folder / ONNX)
+    card.seconds = round(card.seconds + time.monotonic() - began, 2)
+    card.write(folder / CARD)
+    if card.missing:
+        for checkpoint in (folder / WORK).glob("checkpoint-*"):
+            checkpoint.unlink()
+    else:
+        shutil.rmtree(folder / WORK)
+    return card

@@ -1,0 +1,45 @@
+"""Reading the data that a recipe asks for."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from zoo.backend import import_library
+from zoo.console import say
+from zoo.data.dataset import make_dataset
+from zoo.data.examples import Dataset, Source
+from zoo.data.named import NAMED, IdxSet
+from zoo.data.request import Request
+from zoo.data.sources import read_source
+from zoo.data.splits import Fold
+from zoo.recipe.schema import Recipe
+from zoo.training.checks import check_against_data
+
+
+def source_for(recipe: Recipe, arrays: Any = None) -> Source:
+    """`arrays` from Python take the place of the recipe's own source."""
+    request = Request(recipe.data, recipe.wants_images)
+    if arrays is None and isinstance(NAMED.get(recipe.data.source or ""), IdxSet):
+        # Unpacking releases the interpreter's lock, so it costs nothing beside the import.
+        with ThreadPoolExecutor(1) as pool:
+            reading = pool.submit(read_source, recipe.data.source, request)
+            import_library("keras")
+            return reading.result()
+    return read_source(recipe.data.source if arrays is None else arrays, request)
+
+
+def dataset_for(recipe: Recipe, source: Source, fold: Fold | None = None) -> Dataset:
+    dataset = make_dataset(source, recipe.data, recipe.split_seed, fold)
+    check_against_data(recipe, dataset)
+    return dataset
+
+
+def announce(dataset: Dataset) -> None:
+    outcome, described = dataset.outcome, dataset.input
+    sizes = ", ".join(f"{count:,} {name}" for name, count in dataset.facts["examples"].items())
+    what = f"{len(outcome.classes)} classes" if outcome.classes else f"{len(outcome.targets)} to predict"
+    target = f" of {', '.join(outcome.targets)}" if described.kind == "table" else ""
+    positive = f', positive "{outcome.positive}"' if outcome.positive else ""
+    say(f"Data: {dataset.facts['source']}: {sizes}. Input size {'x'.join(map(str, described.shape))}.")
+    say(f"Task: {outcome.task}{target} ({what}{positive}).")
+    for column in described.columns:
+        say(f"  {column.name}: {column.account}")
