@@ -16,7 +16,7 @@ from pages import markdown_table, replace_section
 
 import zoo
 from zoo.files import write_text
-from zoo.search.executors import open_executor
+from zoo.search.placing import open_executor
 
 TABLES = tomllib.loads(Path(__file__).with_name("textbook.toml").read_text())["table"]
 Row = dict[str, Any]
@@ -61,9 +61,7 @@ def line(row: Row, split: str, out: Path) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     rows = {row["id"]: row for table in TABLES for row in table["rows"]}
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(rows))
     parser.add_argument("--out", type=Path, default=Path("runs/reproduce"))

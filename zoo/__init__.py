@@ -11,6 +11,7 @@ from zoo.train import train
 
 _HOMES = {
     "DataSpec": "zoo.spec",
+    "Gallery": "zoo.inference.gallery",
     "Predictor": "zoo.inference.predictor",
     "Run": "zoo.run",
     "build": "zoo.building",
@@ -22,7 +23,10 @@ _HOMES = {
     "prepare": "zoo.inference.preparing",
     "register_callback": "zoo.registry",
     "register_model": "zoo.registry",
+    "replace_head": "zoo.models.transfer",
+    "save": "zoo.training.saving",
     "scaled_input": "zoo.models.parts",
+    "tower": "zoo.models.two_tower",
     "unfreeze": "zoo.freezing",
 }
 __all__ = ["ZooError", "train"]

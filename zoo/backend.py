@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 # Notices and warnings from native code, and the complaints of a GPU build on a machine with no GPU.
 _NOISE = re.compile(
     r"[IW]\d{4} |WARNING: All log messages|To enable the following instructions|INFO: |Skipping registering"
-    r"|fully_quantize: |=== Source Location Trace|external/xla/xla/stream_executor/cuda|.*(cuInit|Unable to register cu|Could not find cuda drivers)|\s*$"
+    r"|fully_quantize: |=== Source Location Trace|external/xla/xla/stream_executor/cuda"
+    r"|.*(cuInit|Unable to register cu|Could not find cuda drivers)|\s*$"
 )
 _UNUSED_BY_THE_ZOO = ("scipy", "scipy.signal", "sklearn", "matplotlib", "pandas", "jax")
 _own_process = False

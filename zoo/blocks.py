@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from zoo.backend import keras
 from zoo.errors import ZooError, unknown
@@ -29,9 +30,7 @@ class Anatomy:
                 raise unknown("block", until, names, list_all=True)
             return names.index(until) + 1
         if not 0 <= until <= len(names):
-            raise ZooError(
-                f"the model has {len(names)} blocks, not {until}: {', '.join(names) or 'only a head'}."
-            )
+            raise ZooError(f"the model has {len(names)} blocks, not {until}: {', '.join(names) or 'only a head'}.")
         return until
 
     def steps(self, start: int = 0, stop: int | None = None) -> list[Step]:
@@ -73,11 +72,7 @@ def _names_in_order(graph: Graph, body: tuple[Step, ...]) -> list[str | None]:
         return named
     starts = [0, *(cut for cut in graph.cuts() if cut < len(body)), len(body)]
     names: list[str | None] = [None] * len(body)
-    weighty = [
-        start
-        for start, stop in zip(starts, starts[1:], strict=False)
-        if any(map(has_kernel, body[start:stop]))
-    ]
+    weighty = [start for start, stop in pairwise(starts) if any(map(has_kernel, body[start:stop]))]
     for number, start in enumerate(weighty, 1):
         names[start] = f"block{number}"
     return names

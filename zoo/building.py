@@ -35,9 +35,7 @@ def build_model(table: dict[str, Any], spec: DataSpec) -> keras.Model:
     name = table["builder"]
     model = builders()[name].function(spec, **builder_arguments(table))
     if not isinstance(model, keras.Model) or not getattr(model, "outputs", None):
-        raise ZooError(
-            f'the builder "{name}" must return a Functional keras.Model, not {type(model).__name__}.'
-        )
+        raise ZooError(f'the builder "{name}" must return a Functional keras.Model, not {type(model).__name__}.')
     if model.name.startswith(("functional", "sequential")):
         model.name = name
     return model

@@ -14,6 +14,10 @@ class Diverged(ZooError):
     """The loss stopped being a finite number."""
 
 
+class MissingWeights(ZooError):
+    """Pretrained weights are not on this machine, and could not be downloaded."""
+
+
 class Interrupted(KeyboardInterrupt):
     """Training was stopped by a signal, after it had saved a checkpoint."""
 

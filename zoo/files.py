@@ -5,8 +5,9 @@ import itertools
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from zoo.errors import ZooError
@@ -21,6 +22,21 @@ def cache_folder() -> Path:
     import pooch
 
     return Path(pooch.os_cache("zoo"))
+
+
+def remove_unused(folder: Path) -> None:
+    """Delete the entries of a cache folder that nothing has used for two weeks."""
+    for entry in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if time.time() - entry.stat().st_mtime > 14 * 86400:
+                shutil.rmtree(entry, ignore_errors=True)
+
+
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """A temporary folder for large files. The system's own may be in memory."""
+    (home := cache_folder() / "scratch").mkdir(parents=True, exist_ok=True)
+    remove_unused(home)
+    return tempfile.TemporaryDirectory(dir=home)
 
 
 def data_folder() -> Path:

@@ -75,9 +75,7 @@ class Graph:
             if needed.intersection(step.outputs):
                 needed.update(step.inputs)
                 steps.append(step)
-        return Graph(
-            tuple(reversed(steps)), tuple(number for number in self.inputs if number in needed), value
-        )
+        return Graph(tuple(reversed(steps)), tuple(number for number in self.inputs if number in needed), value)
 
     def after(self, values: set[int]) -> list[Step]:
         """The steps that depend on any of these values."""

@@ -93,11 +93,7 @@ Additions = tuple[dict[str, Entry], ...]
 def additions() -> Additions:
     """The builders and callbacks that the user has registered, for a worker process to `adopt`."""
     return tuple(
-        {
-            name: entry
-            for name, entry in each.entries.items()
-            if not entry.function.__module__.startswith("zoo.")
-        }
+        {name: entry for name, entry in each.entries.items() if not entry.function.__module__.startswith("zoo.")}
         for each in (builders(), callbacks)
     )
 

@@ -75,9 +75,7 @@ class _Classification:
         if len(present) < 2:
             return np.nan
         classes = [positive_index(self.outcome)] if self.binary else present
-        return float(
-            np.mean([getattr(metrics, name)(self.y == k, self.probabilities[:, k]) for k in classes])
-        )
+        return float(np.mean([getattr(metrics, name)(self.y == k, self.probabilities[:, k]) for k in classes]))
 
     def _of_true_class(self) -> np.ndarray:
         return self.probabilities[np.arange(len(self.y)), self.y]
@@ -88,9 +86,7 @@ class _Classification:
     def measures(self) -> dict[str, Callable[[], float]]:
         return {
             "accuracy": lambda: np.mean(self.y == self.predicted),
-            "balanced_accuracy": lambda: np.mean(
-                (self.counts[0] / np.maximum(self.counts[1], 1))[self.counts[1] > 0]
-            ),
+            "balanced_accuracy": lambda: np.mean((self.counts[0] / np.maximum(self.counts[1], 1))[self.counts[1] > 0]),
             "precision": lambda: self._summary(self.counts[0], self.counts[2]),
             "recall": lambda: self._summary(self.counts[0], self.counts[1]),
             "f1": lambda: self._summary(2 * self.counts[0], self.counts[1] + self.counts[2]),

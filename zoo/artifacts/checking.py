@@ -7,8 +7,11 @@ import numpy as np
 
 from zoo.artifacts.formats import Format, Master, without_advice
 from zoo.artifacts.opening import first_line
+from zoo.backend import keras
 from zoo.errors import ZooError
 from zoo.files import atomic
+from zoo.processes import failure_of, start_module
+from zoo.runs.bundles import read_bundle, write_bundle
 
 TOLERANCE = 1e-4
 
@@ -22,9 +25,19 @@ def largest_difference(found: np.ndarray, expected: np.ndarray) -> float:
 
 def require_same(found: np.ndarray, expected: np.ndarray) -> None:
     if not (difference := largest_difference(found, expected)) <= TOLERANCE:
-        raise ZooError(
-            f"its answers differ from the master's by {difference:.2g}, and {TOLERANCE} is allowed."
-        )
+        raise ZooError(f"its answers differ from the master's by {difference:.2g}, and {TOLERANCE} is allowed.")
+
+
+def _write_on_tensorflow(master: Master, draft: Path) -> np.ndarray:
+    """Keras has one backend a process, so under JAX another process writes the file. Returns the file's answers."""
+    master.model.save(draft.with_name("master.keras"))
+    write_bundle(
+        job := draft.with_name("job.npz"), {"card": master.card.model_dump(mode="json"), "sample": master.sample}
+    )
+    with start_module("zoo.artifacts", str(draft), KERAS_BACKEND="tensorflow") as process:
+        if failure := failure_of(process):
+            raise ZooError(failure)
+    return read_bundle(job)["answers"]
 
 
 def write_checked(
@@ -33,8 +46,11 @@ def write_checked(
     with atomic(path) as scratch, without_advice():
         draft = scratch.with_name(form.file)
         try:
-            form.write(master, draft)
-            require(form.run(draft, master.sample), master.expected)
+            if form.needs_tensorflow and keras.backend.backend() != "tensorflow":
+                require(_write_on_tensorflow(master, draft), master.expected)
+            else:
+                form.write(master, draft)
+                require(form.run(draft, master.sample), master.expected)
         except OSError:
             raise
         except Exception as error:  # The converters fail in many ways on layers that they do not know.

@@ -20,7 +20,7 @@ from zoo.backend import keras, tf
 from zoo.runs.card import Card, Input
 
 DESCRIPTION = "zoo.json"
-_TRAVELS = {"name", "task", "classes", "targets", "positive", "threshold", "input"}
+_TRAVELS = {"name", "task", "classes", "targets", "positive", "threshold", "input", "similarity"}
 Inputs = list[np.ndarray]
 
 
@@ -59,15 +59,11 @@ class Master:
     def function_with_embedding(self) -> Any:
         """The same, with the embedding as a second result if the model has one."""
         layers = {layer.name: layer for layer in self.model.layers}
-        name = next(
-            (name for name in ("tower_embedding", "left_embedding", "features") if name in layers), None
-        )
+        name = next((name for name in ("tower_embedding", "left_embedding", "features") if name in layers), None)
         if name is None:
             return self.function
         both = keras.Model(self.model.inputs, [self.model.outputs[0], layers[name].output])
-        return tf.function(
-            lambda *inputs: both(list(inputs)), input_signature=self.signature, autograph=False
-        )
+        return tf.function(lambda *inputs: both(list(inputs)), input_signature=self.signature, autograph=False)
 
     @staticmethod
     def frozen(function: Any) -> Any:
@@ -80,10 +76,7 @@ class Master:
 def random_inputs(described: Input) -> Inputs:
     """Something to compare an export with its master on, when there is no real data."""
     rng = np.random.default_rng(0)
-    return [
-        np.float32(rng.random((8, *described.shape)) * (described.white or 1))
-        for _ in range(1 + described.pair)
-    ]  # type: ignore[misc]
+    return [np.float32(rng.random((8, *described.shape)) * (described.white or 1)) for _ in range(1 + described.pair)]  # type: ignore[misc]
 
 
 def call(model: keras.Model, inputs: Inputs) -> np.ndarray:
@@ -129,9 +122,7 @@ def write_saved_model(master: Master, path: Path) -> None:
     module = tf.Module()
     module.weights = [variable.value for variable in master.model.variables]
     module.serve = master.function
-    tf.saved_model.save(
-        module, str(path), signatures={"serve": module.serve, "serving_default": module.serve}
-    )
+    tf.saved_model.save(module, str(path), signatures={"serve": module.serve, "serving_default": module.serve})
     (path / "assets.extra").mkdir()
     (path / "assets.extra" / DESCRIPTION).write_text(master.description)
 
@@ -160,9 +151,7 @@ def write_onnx(master: Master, path: Path) -> None:
     # Other programs see one output. The embedding stays a named value, where `Predictor` can cut the graph.
     graph.graph.value_info.extend(graph.graph.output[1:])
     del graph.graph.output[1:]
-    onnx.helper.set_model_props(
-        graph, {"zoo": master.description, "classes": json.dumps(master.card.classes)}
-    )
+    onnx.helper.set_model_props(graph, {"zoo": master.description, "classes": json.dumps(master.card.classes)})
     path.write_bytes(graph.SerializeToString())
 
 
@@ -177,11 +166,12 @@ class Format:
     """Its name in a run folder. Keras goes by the suffix, so a file is always written under this name first."""
     write: Callable[[Master, Path], None]
     run: Callable[[Path, Inputs], np.ndarray]
+    needs_tensorflow: bool = False
 
 
 RUN_FORMATS = {
     "keras": Format("model.keras", write_keras, run_keras),
     "h5": Format("model.h5", write_h5, run_keras),
-    "savedmodel": Format("saved_model", write_saved_model, run_saved_model),
-    "onnx": Format("model.onnx", write_onnx, run_onnx),
+    "savedmodel": Format("saved_model", write_saved_model, run_saved_model, needs_tensorflow=True),
+    "onnx": Format("model.onnx", write_onnx, run_onnx, needs_tensorflow=True),
 }

@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from zoo.artifacts.formats import DESCRIPTION, Format, Inputs, Master, attach
-from zoo.backend import tf, without_native_noise
-from zoo.errors import import_extra
+from zoo.backend import keras, tf, without_native_noise
+from zoo.errors import ZooError, import_extra
 
 
 def litert_format(calibration: Inputs | None = None) -> Format:
     """With `calibration`, the int8 form, whose ranges are measured on those inputs."""
+    if keras.backend.backend() != "tensorflow":
+        raise ZooError("LiteRT files are made by TensorFlow. Export with KERAS_BACKEND=tensorflow.")
     interpreters = import_extra("ai_edge_litert.interpreter", "litert")
 
     def write(master: Master, path: Path) -> None:

@@ -25,14 +25,10 @@ def open_model_file(path: Path) -> keras.Model:
     except Exception as error:  # Keras, h5py and zipfile each have their own ways to fail.
         text = str(error)
         if any(sign in text for sign in ("safe_mode", "unsafe", "Lambda", "arbitrary code")):
-            raise ZooError(
-                f"{path} carries code (such as a Lambda layer), so the zoo does not open it."
-            ) from None
+            raise ZooError(f"{path} carries code (such as a Lambda layer), so the zoo does not open it.") from None
         if any(sign in text for sign in ("Could not locate", "Unknown layer", "Could not deserialize")):
             raise ZooError(f"{path} has a layer that is not part of Keras: {first_line(error)}") from None
-        raise ZooError(
-            f"{path} is damaged, cut off, or no whole Keras model. Copy or save it again."
-        ) from error
+        raise ZooError(f"{path} is damaged, cut off, or no whole Keras model. Copy or save it again.") from error
 
 
 def first_line(error: BaseException) -> str:
@@ -47,7 +43,5 @@ def load(model: str | Path) -> keras.Model:
     if is_model_file(model):
         return open_model_file(Path(model).expanduser())
     if (Path(model) / "saved_model.pb").is_file():
-        raise ZooError(
-            f"{model} is a SavedModel, which Keras cannot train. Load the run folder or its {MASTER}."
-        )
+        raise ZooError(f"{model} is a SavedModel, which Keras cannot train. Load the run folder or its {MASTER}.")
     return open_model_file(checked_file(*open_run(model), MASTER))

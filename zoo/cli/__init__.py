@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import typer
 
-from zoo.cli import inspecting, predicting, training
+from zoo.cli import inspecting, predicting, searching, training
 from zoo.errors import Interrupted, ZooError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 app.command()(training.train)
 app.command()(training.rate)
+app.command()(searching.search)
 app.command("list")(inspecting.list_all)
 app.command()(inspecting.show)
 app.command()(inspecting.compare)

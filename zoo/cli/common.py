@@ -14,21 +14,13 @@ RecipeName = Annotated[str, typer.Argument(metavar="RECIPE", help="A built-in re
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A pretrained model, or a run folder.")]
 Data = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="A named data set, a file or a folder.")]
 Target = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A table's column to predict.")]
-Sets = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe.")
-]
+Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="The same seed gives the same weights.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder to make. Default: under runs/.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from where it stopped.")]
-Plugins = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE.py", help="Registers builders and callbacks.")
-]
-Workers = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Local processes for members and trials.")
-]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="tcp://HOST:PORT", help="A Dask cluster to use instead.")
-]
+Plugins = Annotated[list[Path] | None, typer.Option(metavar="FILE.py", help="Registers builders and callbacks.")]
+Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Local processes for members and trials.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="tcp://HOST:PORT", help="A Dask cluster to use instead.")]
 
 
 def import_plugins(plugins: list[Path] | None) -> None:

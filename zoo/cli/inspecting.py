@@ -24,9 +24,7 @@ def list_all(plugin: common.Plugins = None) -> None:
         ["Recipes", ""],
         [(name, read_table(path)["description"]) for name, path in built_in_recipes().items()],
     )
-    print_table(
-        ["Builders", ""], [(name, entry.summary) for name, entry in sorted(builders().entries.items())]
-    )
+    print_table(["Builders", ""], [(name, entry.summary) for name, entry in sorted(builders().entries.items())])
     cards = {folder: read_card(folder / CARD) for folder in pretrained().values()}
     rows = [
         (
@@ -67,8 +65,7 @@ def _print_layers(model: Any) -> None:
 def _print_results(card: "Card") -> None:
     names = dict.fromkeys(name for scores in card.metrics.values() for name in scores)
     rows = [
-        (name, *(f"{scores[name]:.4f}" if name in scores else "" for scores in card.metrics.values()))
-        for name in names
+        (name, *(f"{scores[name]:.4f}" if name in scores else "" for scores in card.metrics.values())) for name in names
     ]
     if rows:
         print_table(["", *card.metrics], rows)
@@ -151,9 +148,7 @@ def compare(
         keys = dict.fromkeys(key for column in columns for key in column[part])
         rows = [(key, *(column[part].get(key, "-") for column in columns)) for key in keys]
         print_table([title, *opened], [row for row in rows if not part or len(set(row[1:])) > 1])
-    if histories := {
-        name: run.history for name, run in opened.items() if run.history and not run.card.members
-    }:
+    if histories := {name: run.history for name, run in opened.items() if run.history and not run.card.members}:
         from zoo.report.canvas import write_figure
         from zoo.report.plots import overlaid_curves
 

@@ -23,18 +23,10 @@ def evaluate(model: common.ModelName, data: common.Data = None, target: common.T
 
 def predict(
     model: common.ModelName,
-    inputs: Annotated[
-        list[str], typer.Argument(metavar="INPUT...", help="Images, folders, .npy files or tables.")
-    ],
-    output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
-    ] = None,
-    top: Annotated[
-        int, typer.Option("--top", "--top-k", min=1, metavar="K", help="Give the K likeliest classes.")
-    ] = 1,
-    probabilities: Annotated[
-        bool, typer.Option("--probabilities", help="Give each class's probability.")
-    ] = False,
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Images, folders, .npy files or tables.")],
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")] = None,
+    top: Annotated[int, typer.Option("--top", "--top-k", min=1, metavar="K", help="Give the K likeliest classes.")] = 1,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Give each class's probability.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Write JSON lines, not CSV.")] = False,
     sheet: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Draw the inputs with their predictions.")
@@ -74,35 +66,27 @@ def predict(
         file: Any = sys.stdout
         if output:
             scratch = stack.enter_context(atomic(output))
-            file = stack.enter_context(
-                scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="")
-            )
+            file = stack.enter_context(scratch.open("w", encoding="utf-8", errors="backslashreplace", newline=""))
         write_rows(file, blocks(), as_json or bool(output and output.suffix == ".jsonl"))
     if sheet:
         from zoo.report.sheets import as_picture, contact_sheet
 
         pictures = [as_picture(x, predictor.card.input.white) for x, _ in shown]
         with atomic(sheet) as scratch:
-            contact_sheet(pictures, [caption for _, caption in shown]).save(
-                scratch, None if sheet.suffix else "png"
-            )
+            contact_sheet(pictures, [caption for _, caption in shown]).save(scratch, None if sheet.suffix else "png")
     raise typer.Exit(2 if failures else 0)
 
 
 def _caption(row: dict[str, Any]) -> str:
     answer = next(value for name, value in row.items() if name.startswith("prediction"))
-    return f"{Path(row['input']).name}\n{answer}" + (
-        f"\n{row['confidence']:.0%}" if "confidence" in row else ""
-    )
+    return f"{Path(row['input']).name}\n{answer}" + (f"\n{row['confidence']:.0%}" if "confidence" in row else "")
 
 
 def export(
     model: common.ModelName,
     format: Annotated[str, typer.Option(metavar="keras|h5|savedmodel|onnx|litert", help="The kind of file.")],
     output: Annotated[Path, typer.Option(metavar="PATH", help="The file or folder to make.")],
-    int8: Annotated[
-        bool, typer.Option("--int8", help="LiteRT with 8-bit weights, calibrated on --data.")
-    ] = False,
+    int8: Annotated[bool, typer.Option("--int8", help="LiteRT with 8-bit weights, calibrated on --data.")] = False,
     data: common.Data = None,
 ) -> None:
     """Write a model in another format, and check it against the master."""

@@ -22,9 +22,7 @@ def print_result(run: "Run") -> None:
     print(f"{card.name}: {results or card.headline} ({card.seconds:.1f} s)")
     for note in card.notes:
         print(f"Note: {note}")
-    files = [
-        name for name in ("model.keras", "model.h5", "saved_model", "model.onnx") if name not in card.missing
-    ]
+    files = [name for name in ("model.keras", "model.h5", "saved_model", "model.onnx") if name not in card.missing]
     print(f"Saved in {folder}: {', '.join(files)}")
     for name, reason in card.missing.items():
         print(f"Not saved: {name}: {reason}")

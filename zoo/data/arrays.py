@@ -34,9 +34,7 @@ def read_array_files(path: Path, request: Request) -> Source:
     else:
         arrays = read_numpy(path)
     if not isinstance(arrays, dict):
-        raise ZooError(
-            f"{path} is one array, with no labels. Give a folder with x_train.npy and y_train.npy."
-        )
+        raise ZooError(f"{path} is one array, with no labels. Give a folder with x_train.npy and y_train.npy.")
     return array_source(arrays, str(path), request)
 
 
@@ -68,9 +66,7 @@ def _parts(arrays: Mapping[str, Any], name: str) -> list[tuple[int, np.ndarray, 
         if not x.ndim or not y.ndim or not x.size:
             raise ZooError(f"{name}: {x_key} or {y_key} is empty.")
         if len(x) != len(y):
-            raise ZooError(
-                f"{name}: {x_key} has {len(x):,} rows but {y_key} has {len(y):,}. Give one label a row."
-            )
+            raise ZooError(f"{name}: {x_key} has {len(x):,} rows but {y_key} has {len(y):,}. Give one label a row.")
         step = max(1, READ_BYTES * len(x) // x.nbytes)
         for start in range(0, len(x), step):
             require_finite(x[start : start + step], f"{name}: {x_key}", start)
@@ -92,9 +88,7 @@ def _picture_shape(shape: tuple[int, ...], wanted: bool) -> tuple[int, ...] | No
     if len(shape) == 3 and shape[0] == 1:
         return (*shape[1:], 1)
     if len(shape) == 3 and shape[0] == 3:
-        raise ZooError(
-            f"the images are {shape}, channels first. Move the channels last: x.transpose(0, 2, 3, 1)."
-        )
+        raise ZooError(f"the images are {shape}, channels first. Move the channels last: x.transpose(0, 2, 3, 1).")
     if len(shape) == 2:
         return (*shape, 1)
     for channels in (1, 3) if len(shape) == 1 and wanted else ():
@@ -127,9 +121,7 @@ def _joined(arrays: list[np.ndarray], what: str) -> np.ndarray:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
-def array_source(
-    arrays: Mapping[str, Any], name: str, request: Request, *, ink_box: int | None = None
-) -> Source:
+def array_source(arrays: Mapping[str, Any], name: str, request: Request, *, ink_box: int | None = None) -> Source:
     parts = _parts(arrays, name)
     first = parts[0][1]
     picture = _picture_shape(first.shape[1:], request.images)
@@ -142,9 +134,7 @@ def array_source(
     x = _joined([in_range(as_batch(x, shape), white, x.max()) for _, x, _ in parts], f"{name}: the inputs")
     is_bytes = x.dtype.kind != "f" and white is not None and x.min() >= 0 and x.max() <= 255
     x = np.ascontiguousarray(x, np.uint8 if is_bytes else np.float32)
-    y, classes = _labels(
-        _joined([y for _, _, y in parts], f"{name}: the labels"), name, request, bool(picture)
-    )
+    y, classes = _labels(_joined([y for _, _, y in parts], f"{name}: the labels"), name, request, bool(picture))
 
     def encode(train_rows: np.ndarray) -> Encoded:
         kind = "image" if picture and white else "array"

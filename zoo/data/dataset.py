@@ -25,25 +25,21 @@ def _kept_rows(source: Source, settings: Data) -> np.ndarray:
     return np.isin(source.y, [source.classes.index(name) for name in settings.classes])
 
 
-def _trained_classes(source: Source, parts: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def _trained_classes(source: Source, parts: np.ndarray, notes: list[str]) -> tuple[np.ndarray, list[str]]:
     """Number the classes that training has. Examples of any other class are taken out, with an account."""
     in_use = np.bincount(source.y[parts != UNUSED], minlength=len(source.classes))
     trained = np.bincount(source.y[parts == TRAIN], minlength=len(source.classes)) > 0
     names = np.array(source.classes, object)
     if (lacking := (in_use > 0) & ~trained).any():
-        source.notes.append(
+        notes.append(
             f"Training has no example of the class {listing(names[lacking])}, so the {in_use[lacking].sum():,} "
             "held-out examples of it are not scored, and the model cannot predict it."
         )
         parts[lacking[source.y]] = UNUSED
     if (single := trained & (in_use == 1)).any():
-        source.notes.append(
-            f"Only one example of the class {listing(names[single])}: it is trained on, but not scored."
-        )
+        notes.append(f"Only one example of the class {listing(names[single])}: it is trained on, but not scored.")
     if trained.sum() < 2:
-        raise ZooError(
-            f'{source.name} has only one class to train on, "{listing(names[trained])}". Add a second.'
-        )
+        raise ZooError(f'{source.name} has only one class to train on, "{listing(names[trained])}". Add a second.')
     return (np.cumsum(trained, dtype=np.int32) - 1)[source.y], names[trained].tolist()
 
 
@@ -51,9 +47,7 @@ def _outcome(source: Source, classes: list[str], train_y: np.ndarray, settings: 
     if not classes:
         return Outcome(task="regression", targets=source.targets)
     if len(classes) > 2 and (settings.task == "binary" or settings.positive):
-        raise ZooError(
-            f"a binary task needs two classes, but there are {len(classes)}: {listing(classes, 10)}."
-        )
+        raise ZooError(f"a binary task needs two classes, but there are {len(classes)}: {listing(classes, 10)}.")
     if len(classes) > 2 or settings.task == "multiclass":
         return Outcome(task="multiclass", classes=classes, targets=source.targets)
     if settings.positive and settings.positive not in classes:
@@ -78,9 +72,9 @@ def make_dataset(source: Source, settings: Data, seed: int, fold: Fold | None = 
     parts = split(source, settings, seed, _kept_rows(source, settings), fold)
     if not (parts == TRAIN).any():
         raise ZooError(f"{source.name} has no examples to train on.")
-    y, classes = source.y, source.classes
+    y, classes, notes = source.y, source.classes, list(source.notes)
     if classes and settings.hold_out == "examples":
-        y, classes = _trained_classes(source, parts)
+        y, classes = _trained_classes(source, parts, notes)
     rows = [np.flatnonzero(parts == part).astype(np.int32) for part in (TRAIN, VALIDATION, TEST)]
     encoded = source.encode(rows[0])
     train, validation, test = (
@@ -96,15 +90,8 @@ def make_dataset(source: Source, settings: Data, seed: int, fold: Fold | None = 
         "left_out": len(source.left_out),
     }
     spec = _spec(encoded, outcome, train.y, settings)
-    return Dataset(
-        train,
-        validation,
-        test,
-        spec,
-        encoded.input,
-        outcome,
-        facts,
-        source.notes,
-        source.left_out,
-        source.names,
-    )
+    notes += encoded.notes
+    if source.left_out:
+        name, reason = source.left_out[0]
+        notes.append(f"{len(source.left_out):,} left out, and listed in left_out.csv. The first is {name}: {reason}.")
+    return Dataset(train, validation, test, spec, encoded.input, outcome, facts, notes, source.left_out, source.names)

@@ -3,20 +3,19 @@
 import math
 import os
 import shutil
-import time
+import weakref
 import zlib
 from collections.abc import Callable, Iterable
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
 
 from zoo.console import say
-from zoo.files import atomic, cache_folder, remove_partials
+from zoo.files import atomic, cache_folder, remove_partials, remove_unused, scratch_folder
 
 LOAD_WHOLE_BYTES = 128 * 2**20
 READ_BYTES = 4 * 2**20
-UNUSED_DAYS = 30
 
 
 class DiskArray:
@@ -49,9 +48,7 @@ class DiskArray:
     def loaded_if_small(self) -> "Rows":
         if self.nbytes > LOAD_WHOLE_BYTES:
             return self
-        return np.fromfile(self.path, self.dtype, math.prod(self.shape), offset=self.offset).reshape(
-            self.shape
-        )
+        return np.fromfile(self.path, self.dtype, math.prod(self.shape), offset=self.offset).reshape(self.shape)
 
 
 Rows = np.ndarray | DiskArray
@@ -68,6 +65,22 @@ def open_rows(path: Path, row_shape: tuple[int, ...], dtype: type) -> Rows:
     return DiskArray(path, (count, *row_shape), np.dtype(dtype)).loaded_if_small()
 
 
+def spooled(blocks: Iterable[np.ndarray], row_shape: tuple[int, ...], dtype: type) -> Rows:
+    """The blocks as one array: in memory or, once they outgrow that, in a file that goes when the array does."""
+    remaining, first, size = iter(blocks), [], 0
+    for block in remaining:
+        first.append(block)
+        if (size := size + block.nbytes) > LOAD_WHOLE_BYTES:
+            break
+    else:
+        return np.concatenate(first or [np.empty((0, *row_shape), dtype)])
+    folder = scratch_folder()
+    write_rows(path := Path(folder.name, "rows"), chain((first.pop(0) for _ in range(len(first))), remaining))
+    rows = open_rows(path, row_shape, dtype)
+    weakref.finalize(rows, folder.cleanup)
+    return rows
+
+
 def _checksum(folder: Path) -> str:
     total = 0
     for path in sorted(folder.iterdir()):
@@ -78,6 +91,11 @@ def _checksum(folder: Path) -> str:
     return str(total)
 
 
+def is_whole(folder: Path) -> bool:
+    stamp = folder / "checksum"
+    return stamp.is_file() and stamp.read_bytes() == _checksum(folder).encode()
+
+
 def cached(kind: str, key: str, make: Callable[[Path], None]) -> Path:
     """The cache folder for `key`. `make` fills it, once for all processes, and again if it is damaged."""
     from filelock import FileLock
@@ -85,17 +103,15 @@ def cached(kind: str, key: str, make: Callable[[Path], None]) -> Path:
     home = cache_folder() / kind / key[:32]
     home.mkdir(parents=True, exist_ok=True)
     os.utime(home)
-    folder, stamp = home / "whole", home / "whole" / "checksum"
+    folder = home / "whole"
     with FileLock(home / "lock"):
-        if stamp.exists() and stamp.read_bytes() == _checksum(folder).encode():
+        if is_whole(folder):
             return folder
         if folder.exists():
             say(f"The cache in {home} was damaged, so it is being made again.")
             shutil.rmtree(folder)
         remove_partials(home)
-        for other in home.parent.iterdir():
-            if time.time() - other.stat().st_mtime > UNUSED_DAYS * 86400:
-                shutil.rmtree(other, ignore_errors=True)
+        remove_unused(home.parent)
         with atomic(folder) as scratch:
             scratch.mkdir()
             make(scratch)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,14 +36,14 @@ class Examples:
 
     def take(self, which: Any) -> "Examples":
         weights = None if self.weights is None else self.weights[which]
-        return replace(self, rows=self.rows[which], y=self.y[which], weights=weights)
+        return Examples(self.source, self.rows[which], self.y[which], weights)
 
     def batches(self, size: int) -> Iterator["Examples"]:
         return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
 
-    def for_epoch(self, rng: np.random.Generator) -> "Examples":
-        """What one epoch passes over."""
-        return self
+    def for_epoch(self, rng: np.random.Generator) -> tuple["Examples", bool]:
+        """What one epoch passes over, and whether that is shuffled already."""
+        return self, False
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,7 @@ class Encoded:
     input: Input
     scale: Factors = 1.0
     offset: Factors = 0.0
+    notes: tuple[str, ...] = ()
 
 
 @dataclass
@@ -92,3 +93,5 @@ class Dataset:
     notes: list[str]
     left_out: list[tuple[str, str]]
     names: Sequence[str] = ()
+    singles: "Dataset | None" = None
+    """For drawn pairs, the labelled examples that they are drawn from."""

@@ -22,9 +22,7 @@ def parse_idx(content: bytes) -> np.ndarray:
         raise ZooError("is not an IDX file of bytes.")
     shape = struct.unpack(f">{rank}I", content[4:start])
     if not all(shape) or len(content) - start != math.prod(shape):
-        raise ZooError(
-            f"is truncated or damaged: it has {len(content) - start:,} values for the shape {shape}."
-        )
+        raise ZooError(f"is truncated or damaged: it has {len(content) - start:,} values for the shape {shape}.")
     return np.frombuffer(content, np.uint8, offset=start).reshape(shape)
 
 

@@ -31,9 +31,7 @@ def class_name(value: object) -> str:
 
 def check_class_count(count: int, where: str) -> None:
     if count > MAX_CLASSES:
-        raise ZooError(
-            f"{where} has {count:,} classes, and the limit is {MAX_CLASSES:,}. Is it the right target?"
-        )
+        raise ZooError(f"{where} has more than {MAX_CLASSES:,} classes, the limit. Is it the right target?")
 
 
 def number_classes(labels: np.ndarray, where: str) -> tuple[np.ndarray, list[str]]:

@@ -9,6 +9,7 @@ from zoo.data.arrays import array_source
 from zoo.data.downloads import obtain
 from zoo.data.examples import Source
 from zoo.data.idx import read_idx
+from zoo.data.omniglot import read_omniglot
 from zoo.data.request import Request
 from zoo.files import data_folder
 
@@ -88,9 +89,7 @@ def _digits(request: Request) -> Source:
     from sklearn.datasets import load_digits
 
     digits = load_digits()
-    source = array_source(
-        {"x": digits.images.astype("uint8"), "y": digits.target}, "digits", request, ink_box=8
-    )
+    source = array_source({"x": digits.images.astype("uint8"), "y": digits.target}, "digits", request, ink_box=8)
     return replace(source, credit="Optical Recognition of Handwritten Digits: E. Alpaydin and C. Kaynak, UCI")
 
 
@@ -98,4 +97,5 @@ NAMED: dict[str, Callable[[Request], Source]] = {
     "digits": _digits,
     "mnist": MNIST,
     "fashion_mnist": FASHION_MNIST,
+    "omniglot": read_omniglot,
 }

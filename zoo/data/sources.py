@@ -1,5 +1,6 @@
-"""Which reader a name, a path or a Python value goes to."""
+"""Which reader a name, a path or a Python value goes to. Each reader is imported only when it is needed."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -8,25 +9,50 @@ from zoo.data.examples import Source
 from zoo.data.named import NAMED
 from zoo.data.request import Request
 from zoo.errors import ZooError, unknown
+from zoo.tables.opening import open_table, table_files
+from zoo.tables.table import Table, table_from_python
+
+
+def _from_table(table: Table, request: Request) -> Source:
+    from zoo.data.listings import path_columns, read_listing
+    from zoo.data.tables import read_table_source
+
+    with closing(table):
+        for_images = request.like.input.kind == "image" if request.like else request.images or len(table.names) <= 3
+        if for_images and (paths := path_columns(table)):
+            return read_listing(table, paths, request)
+        return read_table_source(table, request)
 
 
 def read_source(data: Any, request: Request) -> Source:
     if data is None:
         raise ZooError("this recipe has no data of its own. Give it some with --data PATH.")
+    if hasattr(data, "columns"):
+        return _from_table(table_from_python(data), request)
     if not isinstance(data, str | Path):
         return from_python(data, request)
     if data in NAMED:
         return NAMED[str(data)](request)
     path = Path(data).expanduser()
-    if not path.exists():
+    if not path.exists() and not table_files(path):
         if path.suffix or len(path.parts) > 1:
             raise ZooError(f"there is no file or folder {data}.")
         raise ZooError(f"{unknown('data set', data, NAMED)} There is no file or folder of that name either.")
     if holds_arrays(path):
         return read_array_files(path, request)
-    raise ZooError(f"{data} is no .npz file and no folder of .npy files.")
+    if path.is_dir() and (request.images or any(child.is_dir() for child in path.iterdir()) or not table_files(path)):
+        from zoo.data.images import read_image_folder
+
+        return read_image_folder(path, request)
+    settings, like = request.settings, request.like
+    known = [column.name for column in like.input.columns] if like and like.input.has_header else []
+    names = [name for name in settings.target if not name.lstrip("-").isdecimal()]
+    return _from_table(
+        open_table(path, "auto" if known else settings.header, settings.sheet, [*known, *names]), request
+    )
 
 
 def lasting_name(data: str | Path) -> str:
     """A name for the data that means the same from any working folder."""
-    return str(data) if data in NAMED else str(Path(data).expanduser().absolute())
+    path = Path(data).expanduser()
+    return str(path.absolute()) if data not in NAMED and (path.exists() or table_files(path)) else str(data)

@@ -19,9 +19,7 @@ def quotas(sizes: np.ndarray, total: int, rng: np.random.Generator) -> np.ndarra
     return shares
 
 
-def _units(
-    labels: np.ndarray, groups: np.ndarray | None
-) -> tuple[np.ndarray | slice, np.ndarray, np.ndarray]:
+def _units(labels: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray | slice, np.ndarray, np.ndarray]:
     """What is dealt out whole: each row's unit, and each unit's size and label (its rarest class)."""
     if groups is None:
         return slice(None), np.ones(len(labels), np.int8), labels
@@ -32,9 +30,7 @@ def _units(
     return unit, sizes, unit_labels
 
 
-def draw(
-    labels: np.ndarray, count: int, rng: np.random.Generator, groups: np.ndarray | None = None
-) -> np.ndarray:
+def draw(labels: np.ndarray, count: int, rng: np.random.Generator, groups: np.ndarray | None = None) -> np.ndarray:
     """A mask of about `count` rows, in the classes' proportions. Each class keeps a row or group outside it."""
     unit, sizes, unit_labels = _units(labels, groups)
     chosen = np.zeros(len(sizes), bool)
@@ -55,9 +51,7 @@ def latest(times: np.ndarray, count: int) -> np.ndarray:
     return times >= start if start > times.min() else times > start
 
 
-def fold_of(
-    labels: np.ndarray, folds: int, rng: np.random.Generator, groups: np.ndarray | None
-) -> np.ndarray:
+def fold_of(labels: np.ndarray, folds: int, rng: np.random.Generator, groups: np.ndarray | None) -> np.ndarray:
     """Each row's fold, with the classes spread evenly and each group in one fold."""
     unit, sizes, unit_labels = _units(labels, groups)
     order = np.lexsort((rng.random(len(sizes)), unit_labels))
@@ -73,9 +67,7 @@ class _Splitter:
 
     def _pool(self) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
         pool = self.parts == TRAIN
-        groups, times = (
-            None if each is None else each[pool] for each in (self.source.groups, self.source.times)
-        )
+        groups, times = (None if each is None else each[pool] for each in (self.source.groups, self.source.times))
         return pool, groups, times
 
     def move(self, part: int, amount: float, key: str, first: bool = False) -> None:
@@ -84,9 +76,7 @@ class _Splitter:
         size = np.count_nonzero(pool)
         count = int(amount) if amount >= 1 else min(max(round(amount * size), 1), size - 1)
         if count >= size:
-            raise ZooError(
-                f"data.{key} is {count:,}, but there are only {size:,} examples. Give a share, such as 0.1."
-            )
+            raise ZooError(f"data.{key} is {count:,}, but there are only {size:,} examples. Give a share, such as 0.1.")
         if count < 1:
             return
         if times is not None:
@@ -127,9 +117,7 @@ class _Splitter:
             self.parts[rng.permutation(members)[per_class:]] = UNUSED
 
 
-def split(
-    source: Source, settings: Data, seed: int, kept: np.ndarray, fold: Fold | None = None
-) -> np.ndarray:
+def split(source: Source, settings: Data, seed: int, kept: np.ndarray, fold: Fold | None = None) -> np.ndarray:
     """TRAIN, VALIDATION, TEST or UNUSED for each row. Splits that the data came with are respected."""
     parts = np.zeros(len(source.y), np.int8) if source.parts is None else source.parts.astype(np.int8)
     splitter = _Splitter(source, source.y if source.classes else np.zeros(len(parts), np.int8), parts, seed)

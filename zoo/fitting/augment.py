@@ -40,9 +40,7 @@ class Augmenter:
         """The settings of `count` images, from this place in the run's one long stream of them."""
         bits = np.random.PCG64(list(self.seed))
         bits.advance(first_image * len(_DRAWS))
-        uniform = dict(
-            zip(_DRAWS, np.random.Generator(bits).uniform(-1, 1, (count, len(_DRAWS))).T, strict=True)
-        )
+        uniform = dict(zip(_DRAWS, np.random.Generator(bits).uniform(-1, 1, (count, len(_DRAWS))).T, strict=True))
         drawn = self._geometry(uniform) | self._colours(uniform) | self._erasures(uniform)
         return {key: value.astype(np.int32 if key == "moves" else np.float32) for key, value in drawn.items()}
 
@@ -68,11 +66,7 @@ class Augmenter:
             centre = (sides - 1) / 2
             corner = np.stack([u["crop_x"], u["crop_y"]], axis=1) * (1 - kept[:, None]) * centre
             offset = centre - linear @ centre + shift * reach + corner
-            return {
-                "affine": np.column_stack(
-                    [linear[:, 0], offset[:, 0], linear[:, 1], offset[:, 1], 0 * offset]
-                )
-            }
+            return {"affine": np.column_stack([linear[:, 0], offset[:, 0], linear[:, 1], offset[:, 1], 0 * offset])}
         if not (settings.shift or settings.flip or settings.transpose):
             return {}
         whole = np.round(shift * (np.maximum(np.round(reach), reach > 0) + 0.499)).astype(int)
@@ -86,9 +80,7 @@ class Augmenter:
         )
         # A pixel's place in the flat image is its row's entry plus its column's.
         return {
-            "moves": np.hstack(
-                [rows * np.where(swap, 1, width)[:, None], columns * np.where(swap, width, 1)[:, None]]
-            )
+            "moves": np.hstack([rows * np.where(swap, 1, width)[:, None], columns * np.where(swap, width, 1)[:, None]])
         }
 
     def _colours(self, u: Draws) -> Draws:

@@ -51,8 +51,10 @@ class Batches:
     def _order(self, epoch: int) -> tuple[Examples, np.ndarray]:
         if self._epoch is None or self._epoch[0] != epoch:
             rng = np.random.default_rng([*self.seed, epoch])
-            examples = self.examples.for_epoch(rng)
-            blocks = rng.permutation(math.ceil(len(examples) / self.block_size)).astype(np.int32)
+            examples, shuffled = self.examples.for_epoch(rng)
+            blocks = np.arange(math.ceil(len(examples) / self.block_size), dtype=np.int32)
+            if not shuffled:
+                rng.shuffle(blocks)
             order = (blocks[:, None] * self.block_size + np.arange(self.block_size, dtype=np.int32)).ravel()
             self._epoch = epoch, examples, order[order < len(examples)]
         return self._epoch[1:]

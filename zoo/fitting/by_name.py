@@ -18,9 +18,7 @@ def construct(maker: Callable[..., Any], key: str, arguments: dict[str, Any], **
         if isinstance(default, int | float) and not isinstance(value, int | float):
             raise ZooError(f'"{key}.{name}" is {value!r}, but should be like {default!r}.')
     # Keras insists on floats where TOML lets people write 0 or 1.
-    floats = {
-        name: float(value) for name, value in arguments.items() if isinstance(parameters[name].default, float)
-    }
+    floats = {name: float(value) for name, value in arguments.items() if isinstance(parameters[name].default, float)}
     try:
         return maker(**arguments | floats, **fixed)
     except (TypeError, ValueError) as error:

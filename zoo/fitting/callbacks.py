@@ -75,9 +75,7 @@ class Pruning(StepCallback):
         super().__init__()
         self.rule, self.learner = rule, learner
         self.rounds = min(self._ROUNDS, int(rule.until * learner.total_steps))
-        self.period = (
-            int(rule.until * learner.total_steps) // self.rounds if self.rounds else learner.total_steps
-        )
+        self.period = int(rule.until * learner.total_steps) // self.rounds if self.rounds else learner.total_steps
 
     def before_chunk(self, step: int) -> None:
         assert self.period
@@ -91,3 +89,18 @@ class Pruning(StepCallback):
             for (_, mask), size in zip(self.learner.masks, sizes, strict=True):
                 mask.assign((size > limit).astype(np.float32))
             self.learner.apply_masks()
+
+
+class Waypoints(StepCallback):
+    """Reports a figure at the end of the epoch that passes the middle of each stage, unless that is the last."""
+
+    def __init__(self, monitor: str, report: Callable[[int, float], None]) -> None:
+        super().__init__()
+        self.monitor, self.report, self.stage = monitor, report, 0
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self.stage += 1
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if epoch + 1 == self.params["epochs"] // 2 and self.monitor in logs:
+            self.report(self.stage, logs[self.monitor])

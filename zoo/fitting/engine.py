@@ -25,9 +25,7 @@ def watches_batches(callback: keras.callbacks.Callback) -> bool:
     if isinstance(callback, keras.callbacks.ModelCheckpoint):
         return callback.save_freq != "epoch"
     base = keras.callbacks.Callback
-    return any(
-        getattr(getattr(callback, hook), "__func__", None) is not getattr(base, hook) for hook in _BATCH_HOOKS
-    )
+    return any(getattr(getattr(callback, hook), "__func__", None) is not getattr(base, hook) for hook in _BATCH_HOOKS)
 
 
 def _is_plain(value: Any) -> bool:
@@ -64,9 +62,7 @@ class Engine:
         learner, model = self.learner, self.learner.model
         per_epoch = learner.batches.steps_per_epoch
         epochs = -(-learner.total_steps // per_epoch)
-        self._all = keras.callbacks.CallbackList(
-            self.callbacks, model=model, verbose=0, epochs=epochs, steps=per_epoch
-        )
+        self._all = keras.callbacks.CallbackList(self.callbacks, model=model, verbose=0, epochs=epochs, steps=per_epoch)
         self._own = [callback for callback in self.callbacks if isinstance(callback, StepCallback)]
         self._per_batch = [callback for callback in self.callbacks if watches_batches(callback)]
         model.stop_training = False
@@ -99,9 +95,7 @@ class Engine:
             callback.on_train_batch_begin(batch, {})
         waits = [callback.period - self.step % callback.period for callback in self._own if callback.period]
         began = time.monotonic()
-        chunk, losses, outputs = learner.run(
-            self.step, min(self._chunk_steps, learner.total_steps - self.step, *waits)
-        )
+        chunk, losses, outputs = learner.run(self.step, min(self._chunk_steps, learner.total_steps - self.step, *waits))
         if chunk.steps == self._chunk_steps:
             # How the steps are chunked changes no result, so it may follow the clock.
             self._chunk_steps = max(1, int(chunk.steps * min(CHUNK_SECONDS / (time.monotonic() - began), 30)))
@@ -132,11 +126,7 @@ class Engine:
             return
         learner, model = self.learner, self.learner.model
         epoch, batch = divmod(self.step - 1, learner.batches.steps_per_epoch)
-        ends = (
-            batch + 1 == learner.batches.steps_per_epoch
-            or self.step == learner.total_steps
-            or model.stop_training
-        )
+        ends = batch + 1 == learner.batches.steps_per_epoch or self.step == learner.total_steps or model.stop_training
         waiting = [callback for callback in self._own if callback.wants_validation(self.step, ends)]
         validated: Scores = {}
         if self.validate and (ends or waiting):
@@ -155,17 +145,16 @@ class Engine:
         self._settled = self.step
 
     def state(self) -> dict[str, Any]:
-        """All that an exact resume needs, as plain data. Dropout's random state is among the variables."""
+        """All that an exact resume needs beside the model's variables (which hold dropout's random state)."""
         return {
             "step": self.step,
             "settled": self._settled,
             "elapsed": self.elapsed(),
             "stopping": bool(self.learner.model.stop_training),
-            "variables": [variable.numpy() for variable in self.learner.variables],
+            "variables": [variable.numpy() for variable in self.learner.own_variables],
             "tally": vars(self.tally),
             "callbacks": [
-                {key: value for key, value in vars(callback).items() if _is_plain(value)}
-                for callback in self.callbacks
+                {key: value for key, value in vars(callback).items() if _is_plain(value)} for callback in self.callbacks
             ],
         }
 
@@ -173,7 +162,7 @@ class Engine:
         self.step, self._settled, self.tally = state["step"], state["settled"], Tally(**state["tally"])
         self._began -= state["elapsed"]
         self.learner.model.stop_training = state["stopping"]
-        for variable, value in zip(self.learner.variables, state["variables"], strict=True):
+        for variable, value in zip(self.learner.own_variables, state["variables"], strict=True):
             variable.assign(value)
         for callback, attributes in zip(self.callbacks, state["callbacks"], strict=False):
             vars(callback).update(attributes)

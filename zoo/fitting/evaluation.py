@@ -26,11 +26,7 @@ class Evaluator:
         self, forward: Forward | PlainForward, variables: list[Any], objective: Objective | None = None
     ) -> None:
         self.pair = False
-        shapes = (
-            [step.output_shape for step in forward.graph.steps]
-            if isinstance(forward, Forward)
-            else [(2**15,)]
-        )
+        shapes = [step.output_shape for step in forward.graph.steps] if isinstance(forward, Forward) else [(2**15,)]
         widest = max(math.prod(side or 1 for side in shape) for shape in shapes)
         self.batch_size = int(np.clip(_VALUES_A_BATCH // widest, 8, 8192))
 

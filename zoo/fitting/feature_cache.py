@@ -1,16 +1,12 @@
 """Computing the frozen part of a model once, where that gives the same result as computing it every epoch."""
 
-import tempfile
-import weakref
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from zoo.backend import keras
-from zoo.data.disk import open_rows, write_rows
+from zoo.data.disk import spooled
 from zoo.data.examples import Examples
-from zoo.files import cache_folder
 from zoo.fitting.evaluation import Evaluator
 from zoo.fitting.forward import Forward
 from zoo.graph import Graph, Step
@@ -35,12 +31,8 @@ def fixed_part(graph: Graph, examples: int) -> int:
 def features_of(forward: Forward, model: keras.Model, splits: list[Examples]) -> list[Examples]:
     """The same splits, with the forward pass's outputs in place of their inputs."""
     evaluator = Evaluator(forward, model.variables)
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    folder = tempfile.TemporaryDirectory(prefix="features-", dir=cache_folder())
-    path = Path(folder.name, "rows")
-    write_rows(path, (results[0] for split in splits for results in evaluator.stream(split)))
-    source = open_rows(path, forward.graph.steps[-1].output_shape, np.float32)
-    weakref.finalize(source, folder.cleanup)
+    blocks = (results[0] for split in splits for results in evaluator.stream(split))
+    source = spooled(blocks, forward.graph.steps[-1].output_shape, np.float32)
     ends = np.cumsum([len(split) for split in splits])
     return [
         replace(split, source=source, rows=np.arange(end - len(split), end, dtype=np.int32))

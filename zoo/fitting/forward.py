@@ -41,15 +41,16 @@ def _is_image_norm(step: Step | None) -> bool:
     )
 
 
+def _is_plain_dropout(step: Step) -> bool:
+    return type(step.layer) is layers.Dropout and 0 < step.layer.rate < 1 and step.layer.noise_shape is None
+
+
 def _needed_input(step: Step, needed_output: tuple[int, ...] | None) -> tuple[int, ...] | None:
     """The rows and columns of its input that a step really reads, or None for all of them."""
     layer = step.layer
     if isinstance(layer, _PER_VALUE):
         return needed_output
-    pools = (
-        isinstance(layer, layers.MaxPooling2D | layers.AveragePooling2D)
-        and layer.data_format == "channels_last"
-    )
+    pools = isinstance(layer, layers.MaxPooling2D | layers.AveragePooling2D) and layer.data_format == "channels_last"
     if not (pools or (_is_conv(step) and tuple(layer.dilation_rate) == (1, 1))) or layer.padding != "valid":
         return None
     window = layer.pool_size if pools else layer.kernel_size
@@ -77,6 +78,7 @@ class Forward:
     def __init__(self, graph: Graph, half: bool = False) -> None:
         self.graph = graph
         self.half = half
+        self.under_xla = False
         self.logits = graph.last_named("logits")
         self.has_logits = self.logits is not None
         self.crops = _crops(graph)
@@ -95,6 +97,8 @@ class Forward:
                 return self._convolve(step, values[0], training, put_off)
             if _is_image_norm(step) and training and step.layer.trainable:
                 return primitives.batch_norm(step.layer, values[0])
+            if self.under_xla and training and _is_plain_dropout(step):
+                return primitives.dropout(step.layer, values[0])
             if isinstance(step.layer, _ANY_DTYPE) and len(step.output_shape) == 3:
                 dtype = values[0].dtype
                 return step.call(step.layer.call, [ops.cast(value, dtype) for value in values])
@@ -119,9 +123,7 @@ class Forward:
             put_off[follower] = lambda value: value
 
         def finish(value: Any) -> Any:
-            return conv.activation(
-                value if bias is None else primitives.add_bias(value, ops.cast(bias, dtype))
-            )
+            return conv.activation(value if bias is None else primitives.add_bias(value, ops.cast(bias, dtype)))
 
         x = conv.convolution_op(ops.cast(x, dtype), ops.cast(kernel, dtype))
         rising = linear or conv.activation is keras.activations.relu

@@ -38,13 +38,14 @@ class Learner:
         self.optimizer = self.optimizers[0][0]
         self.trained = [variable for _, group in self.optimizers for variable in group]
         own = [variable for optimizer, _ in self.optimizers for variable in optimizer.variables]
-        self.variables = [*self.model.variables, *own, *(mask for _, mask in self.masks)]
+        self.own_variables = [*own, *(mask for _, mask in self.masks)]
+        self.variables = [*self.model.variables, *self.own_variables]
         self.xla = self.total_steps >= _STEPS_THAT_REPAY_XLA and self._suits_xla()
+        if isinstance(self.forward, Forward):
+            self.forward.under_xla = self.xla
         one_size = len(self.batches.examples) % self.batches.batch_size == 0
         fixed_batch = one_size or (self.total_steps >= _STEPS_THAT_REPAY_A_SECOND_GRAPH and not self.xla)
-        self._loop = primitives.compile_loop(
-            self._step, self.variables, xla=self.xla, fixed_batch=fixed_batch
-        )
+        self._loop = primitives.compile_loop(self._step, self.variables, xla=self.xla, fixed_batch=fixed_batch)
         self._resident: tuple[Any, Any] = None, None
 
     def _suits_xla(self) -> bool:
@@ -58,9 +59,7 @@ class Learner:
         inputs = as_inputs(primitives.gather(x, batch["rows"]), pair=len(batch["rows"].shape) == 2)
         for side, images in enumerate(inputs):
             drawn = {key[2:]: value for key, value in batch.items() if key.startswith(f"{side}_")}
-            inputs[side] = (
-                self.augmenter.apply(images, drawn) if self.augmenter else keras.ops.cast(images, "float32")
-            )
+            inputs[side] = self.augmenter.apply(images, drawn) if self.augmenter else keras.ops.cast(images, "float32")
 
         def total_loss() -> tuple[Any, Any]:
             output, logits, added = self.forward(inputs, training=True)

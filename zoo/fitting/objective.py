@@ -18,9 +18,7 @@ _LONG_NAMES = {"mse": "mean_squared_error", "mae": "mean_absolute_error"}
 class CosineClassifier(keras.losses.CategoricalCrossentropy):
     """Softmax over scaled cosines, where the true class has to win by a margin."""
 
-    def __init__(
-        self, scale: float = 16.0, margin: float = 0.1, label_smoothing: float = 0.0, **kwargs: Any
-    ) -> None:
+    def __init__(self, scale: float = 16.0, margin: float = 0.1, label_smoothing: float = 0.0, **kwargs: Any) -> None:
         super().__init__(from_logits=True, label_smoothing=label_smoothing)
         self.scale, self.margin = scale, margin
 
@@ -49,9 +47,7 @@ class Objective:
             fixed["label_smoothing"] = fit.label_smoothing
         # Under a softmax head, a loss of independent yes-or-no answers needs the probabilities.
         matches_head = name.startswith("binary") == (spec.task == "binary")
-        self.on_logits = (
-            has_logits and matches_head and ("from_logits" in parameters or maker is CosineClassifier)
-        )
+        self.on_logits = has_logits and matches_head and ("from_logits" in parameters or maker is CosineClassifier)
         if self.on_logits:
             fixed["from_logits"] = True
         self.loss = construct(maker, "fit.loss", fit.loss.arguments, **fixed)
@@ -67,6 +63,4 @@ class Objective:
             if predicted.shape[-1] == 2:
                 predicted = predicted[:, 1:] - predicted[:, :1] if self.on_logits else predicted[:, 1:]
             return self.loss(ops.cast(y[:, None], "float32"), predicted, weights)
-        return self.loss(
-            ops.cast(y[:, None] == np.arange(spec.outputs, dtype=np.int32), "float32"), predicted, weights
-        )
+        return self.loss(ops.cast(y[:, None] == np.arange(spec.outputs, dtype=np.int32), "float32"), predicted, weights)

@@ -28,6 +28,10 @@ def batch_norm(layer: Any, x: Any) -> Any:
     return layer(x, training=True)
 
 
+def dropout(layer: Any, x: Any) -> Any:
+    return layer(x, training=True)
+
+
 def _pure(function: Callable[..., Any], variables: list[Any]) -> Callable[..., Any]:
     """`function` as one that takes the variables' values first, and returns their new values second."""
 
@@ -39,9 +43,7 @@ def _pure(function: Callable[..., Any], variables: list[Any]) -> Callable[..., A
     return call
 
 
-def gradients(
-    objective: Callable[[], tuple[Any, Any]], variables: list[Any], state: list[Any]
-) -> tuple[Any, Any]:
+def gradients(objective: Callable[[], tuple[Any, Any]], variables: list[Any], state: list[Any]) -> tuple[Any, Any]:
     trained = {id(variable) for variable in variables}
     others = [variable for variable in state if id(variable) not in trained]
     other_values = [variable.value for variable in others]
@@ -56,9 +58,7 @@ def gradients(
     return grads, extras
 
 
-def compile_loop(
-    step: Callable[..., Any], state: list[Any], *, xla: bool, fixed_batch: bool
-) -> Callable[..., Any]:
+def compile_loop(step: Callable[..., Any], state: list[Any], *, xla: bool, fixed_batch: bool) -> Callable[..., Any]:
     """As on TensorFlow. Without `xla` each step is compiled alone: in a loop, XLA's CPU convolutions crawl."""
 
     @jax.jit
@@ -94,6 +94,4 @@ def compile_loop(
 
 def compile_function(function: Callable[..., Any], state: list[Any]) -> Callable[..., list[np.ndarray]]:
     compiled = jax.jit(lambda *arguments: _pure(function, state)(*arguments)[0])
-    return lambda *arrays: [
-        np.asarray(each) for each in compiled([variable.value for variable in state], *arrays)
-    ]
+    return lambda *arrays: [np.asarray(each) for each in compiled([variable.value for variable in state], *arrays)]

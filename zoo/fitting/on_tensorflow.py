@@ -31,9 +31,24 @@ def batch_norm(layer: Any, x: Any) -> Any:
     return y
 
 
-def gradients(
-    objective: Callable[[], tuple[Any, Any]], variables: list[Any], _state: list[Any]
-) -> tuple[Any, Any]:
+def dropout(layer: Any, x: Any) -> Any:
+    """A `Dropout` layer's training pass for XLA, whose own generator takes longer than the rest of a dense step.
+
+    Each value's fate is a hash (MurmurHash3's finalizer) of its place and of the layer's seed state.
+    """
+
+    def mixed(bits: Any) -> Any:
+        for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+            bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, np.uint32(shift))) * np.uint32(factor)
+        return bits
+
+    seed, count = tf.unstack(tf.cast(layer.seed_generator.next(), tf.uint32))
+    places = tf.reshape(tf.cast(tf.range(tf.size(x)), tf.uint32), tf.shape(x))
+    bits = mixed(mixed(places + seed) + mixed(mixed(count) + seed))
+    return tf.where(bits >= np.uint32(layer.rate * 2**32), x / (1 - layer.rate), tf.zeros_like(x))
+
+
+def gradients(objective: Callable[[], tuple[Any, Any]], variables: list[Any], _state: list[Any]) -> tuple[Any, Any]:
     with tf.GradientTape() as tape:
         total, extras = objective()
     return tape.gradient(total, [variable.value for variable in variables]), extras

@@ -19,9 +19,7 @@ def make_optimizer(fit: Fit, rate: Any) -> keras.optimizers.Optimizer:
     arguments = _SGD_FORMS.get(name, {}) | fit.optimizer.arguments
     for key in ("beta_1", "beta_2", "rho", "momentum"):
         if isinstance(arguments.get(key), int | float) and not 0 <= arguments[key] < 1:
-            raise ZooError(
-                f'"fit.optimizer.{key}" is {arguments[key]}, but should be at least 0 and below 1.'
-            )
+            raise ZooError(f'"fit.optimizer.{key}" is {arguments[key]}, but should be at least 0 and below 1.')
     if fit.clip_norm:
         arguments["global_clipnorm"] = fit.clip_norm
     if fit.clip_value:
@@ -32,9 +30,7 @@ def make_optimizer(fit: Fit, rate: Any) -> keras.optimizers.Optimizer:
     return construct(maker, "fit.optimizer", arguments, learning_rate=rate)
 
 
-def make_optimizers(
-    fit: Fit, rate: float, variables: list[Any], head: list[Any]
-) -> list[tuple[Any, list[Any]]]:
+def make_optimizers(fit: Fit, rate: float, variables: list[Any], head: list[Any]) -> list[tuple[Any, list[Any]]]:
     """Optimizers with their variables. The first one holds the rate; a backbone's own follows it."""
     leader = make_optimizer(fit, rate)
     in_head = {id(variable) for variable in head}

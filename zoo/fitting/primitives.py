@@ -7,8 +7,6 @@ from zoo.backend import keras
 from zoo.errors import ZooError
 
 if keras.backend.backend() not in ("tensorflow", "jax"):
-    raise ZooError(
-        f"the zoo trains on TensorFlow or JAX, not {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow."
-    )
+    raise ZooError(f"the zoo trains on TensorFlow or JAX, not {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow.")
 
 primitives: Any = importlib.import_module(f"zoo.fitting.on_{keras.backend.backend()}")

@@ -25,9 +25,7 @@ def range_test(stage: Stage) -> RangeTest:
     losses = np.empty(0)
     try:
         while (
-            len(losses) < STEPS
-            and np.isfinite(losses).all()
-            and not (losses[-1:] > 10 * losses[:10].sum() / 2).any()
+            len(losses) < STEPS and np.isfinite(losses).all() and not (losses[-1:] > 10 * losses[:10].sum() / 2).any()
         ):
             interrupts.check()
             losses = np.append(losses, learner.run(len(losses), min(5, STEPS - len(losses)))[1])
@@ -37,6 +35,4 @@ def range_test(stage: Stage) -> RangeTest:
     losses = losses[np.logical_and.accumulate(np.isfinite(losses))]
     window = np.hanning(15)
     smooth = np.convolve(np.pad(losses, 7, mode="edge"), window / window.sum(), "valid")
-    return RangeTest(
-        rates[: len(smooth)].tolist(), smooth.tolist(), float(f"{rates[smooth.argmin()] / 10:.2g}")
-    )
+    return RangeTest(rates[: len(smooth)].tolist(), smooth.tolist(), float(f"{rates[smooth.argmin()] / 10:.2g}"))

@@ -15,10 +15,7 @@ class Rates:
     total_steps: int
 
     def _in_steps(self, length: float) -> float:
-        return (
-            length
-            * {"steps": 1, "epochs": self.steps_per_epoch, "share": self.total_steps}[self.schedule.unit]
-        )
+        return length * {"steps": 1, "epochs": self.steps_per_epoch, "share": self.total_steps}[self.schedule.unit]
 
     def __call__(self, steps: np.ndarray) -> np.ndarray:
         warmup = min(self._in_steps(self.schedule.warmup), self.total_steps)

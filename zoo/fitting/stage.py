@@ -26,6 +26,7 @@ from zoo.fitting.objective import Objective
 from zoo.fitting.optimizers import make_optimizer, make_optimizers
 from zoo.fitting.primitives import primitives
 from zoo.fitting.schedules import Rates, follows_the_step
+from zoo.graph import graph_of
 from zoo.recipe.fit import Fit
 from zoo.scores import higher_is_better, main_metric, score
 
@@ -43,13 +44,14 @@ def steps_of(fit: Fit, examples: int) -> int:
     return fit.steps or epochs * per_epoch
 
 
+def uses_bfloat16(fit: Fit) -> bool:
+    native = machine.has_bfloat16() and primitives.on_cpu() and keras.backend.backend() == "tensorflow"
+    return fit.precision == "bfloat16" or (fit.precision == "auto" and native)
+
+
 def metrics_of(fit: Fit, dataset: Dataset) -> list[str]:
     watched = [monitor.removeprefix("val_") for monitor in fit.monitors]
-    return [
-        name
-        for name in dict.fromkeys([main_metric(dataset.outcome), *fit.metrics, *watched])
-        if name != "loss"
-    ]
+    return [name for name in dict.fromkeys([main_metric(dataset.outcome), *fit.metrics, *watched]) if name != "loss"]
 
 
 @dataclass
@@ -77,33 +79,22 @@ class Stage:
     def _forward_and_data(self) -> tuple[Forward | PlainForward, Examples, Examples]:
         if self._prepared is None:
             fit, train, validation = self.fit, self.dataset.train, self.dataset.validation
-            native = (
-                machine.has_bfloat16() and primitives.on_cpu() and keras.backend.backend() == "tensorflow"
-            )
-            forward = forward_of(
-                self.model, half=fit.precision == "bfloat16" or (fit.precision == "auto" and native)
-            )
+            forward = forward_of(self.model, half=uses_bfloat16(fit))
             repeats = steps_of(fit, len(train)) * batch_size_of(fit, len(train)) > len(train)
-            if isinstance(forward, Forward) and fit.cache_features and repeats and not fit.augment.active:
-                if cut := fixed_part(forward.graph, len(train) + len(validation)):
-                    fixed, forward = (Forward(part, forward.half) for part in forward.graph.split(cut))
-                    train, validation = features_of(fixed, self.model, [train, validation])
+            may_cache = fit.cache_features and repeats and not fit.augment.active and isinstance(forward, Forward)
+            if may_cache and (cut := fixed_part(graph := graph_of(self.model), len(train) + len(validation))):
+                fixed, forward = (Forward(part, uses_bfloat16(fit)) for part in graph.split(cut))
+                train, validation = features_of(fixed, self.model, [train, validation])
             self._prepared = forward, train, validation
         return self._prepared
 
-    def learner(
-        self, rate: float, total_steps: int, rates: Callable[[np.ndarray], np.ndarray] | None
-    ) -> Learner:
+    def learner(self, rate: float, total_steps: int, rates: Callable[[np.ndarray], np.ndarray] | None) -> Learner:
         fit, dataset = self.fit, self.dataset
         forward, train, _ = self._forward_and_data()
         variables = list(self.model.trainable_weights)
         if not variables:
             raise ZooError("the model has nothing to train: every layer is frozen.")
-        head = (
-            [w for step in anatomy_of(self.model).head for w in step.weights]
-            if fit.backbone_rate != 1
-            else []
-        )
+        head = [w for step in anatomy_of(self.model).head for w in step.weights] if fit.backbone_rate != 1 else []
         optimizers = make_optimizers(fit, rate, variables, head)
         objective = Objective(fit, dataset.spec, forward.has_logits)
         # Callbacks get a compiled twin with the same layers, and the model itself stays uncompiled.
@@ -155,8 +146,7 @@ class Stage:
     def _users_callbacks(self) -> list[Any]:
         fit, stock = self.fit, keras.callbacks
         made = [
-            construct(registry.callbacks[each.name].function, "fit.callbacks", each.arguments)
-            for each in fit.callbacks
+            construct(registry.callbacks[each.name].function, "fit.callbacks", each.arguments) for each in fit.callbacks
         ] + list(self.callbacks)
         for callback in made:
             if not isinstance(callback, stock.Callback):
@@ -187,9 +177,7 @@ class Stage:
         if fit.early_stopping:
             # It must neither cut the pruning short nor go back to weights from before it.
             made.append(
-                EarlyStopping(
-                    fit.early_stopping, learner, fit.prune.until * learner.total_steps if fit.prune else 0
-                )
+                EarlyStopping(fit.early_stopping, learner, fit.prune.until * learner.total_steps if fit.prune else 0)
             )
         if fit.max_seconds:
             made.append(TimeBudget(fit.max_seconds, engine.elapsed))

@@ -46,8 +46,6 @@ class Tally:
         stride = max(1, total_steps // _CURVE_POINTS)
         for start in range(0, len(losses), stride):
             stop = min(start + stride, len(losses))
-            self.curve.append(
-                [step - len(losses) + stop, float(losses[start:stop].mean()), float(rates[stop - 1])]
-            )
+            self.curve.append([step - len(losses) + stop, float(losses[start:stop].mean()), float(rates[stop - 1])])
         for collected in (self.losses, self.sizes, self.rates, self.y, self.outputs):
             collected.clear()

@@ -11,6 +11,7 @@ from zoo.data.dataset import make_dataset
 from zoo.data.disk import READ_BYTES
 from zoo.data.examples import TEST, Examples, Source
 from zoo.data.named import NAMED
+from zoo.data.pairs import LEAST_HELD_OUT_PAIRS, as_pairs, can_pair, draw_pairs
 from zoo.data.request import Request
 from zoo.data.sources import read_source
 from zoo.errors import ZooError, listing
@@ -38,12 +39,17 @@ def _in_models_classes(examples: Examples, source: Source, card: Card) -> Exampl
 def _examples_to_score(source: Source, settings: Data, card: Card) -> tuple[str, Examples]:
     if source.fingerprint == card.data.get("fingerprint"):
         dataset = make_dataset(source, settings, settings.seed or 0)
+        dataset = as_pairs(dataset, settings, settings.seed or 0) if card.input.pair else dataset
         name = next(name for name in ("test", "validation", "train") if len(getattr(dataset, name)))
         return f"the {name} split", getattr(dataset, name)
     has_test = source.parts is not None and (source.parts == TEST).any()
     rows = np.flatnonzero(source.parts == TEST) if has_test else np.arange(len(source.y))
-    examples = Examples(source.encode(rows).x, rows, source.y[rows])
-    if card.classes:
+    examples = Examples(source.encode(rows).x, rows if source.pairs is None else source.pairs[rows], source.y[rows])
+    if card.input.pair and source.pairs is None:
+        if not (source.classes and can_pair(examples.y)):
+            raise ZooError(f"{source.name}: pairs need two classes, one with at least two examples.")
+        examples = draw_pairs(examples, max(len(examples), LEAST_HELD_OUT_PAIRS), np.random.default_rng(0))
+    elif card.classes:
         examples = _in_models_classes(examples, source, card)
     return "the test split" if has_test else "all", examples
 
@@ -74,7 +80,5 @@ def evaluate(model: str | Path, data: Any = None, *, target: Any = None) -> dict
         + (f" {len(source.left_out):,} left out." if source.left_out else "")
     )
     pieces = (batch.x for batch in examples.batches(max(1, READ_BYTES // examples.row_bytes)))
-    outputs = np.concatenate(
-        [predictor.network(*(x.swapaxes(0, 1) if card.input.pair else [x])) for x in pieces]
-    )
+    outputs = np.concatenate([predictor.network(*(x.swapaxes(0, 1) if card.input.pair else [x])) for x in pieces])
     return score(examples.y, outputs, card, card_metrics(card))

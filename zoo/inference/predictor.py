@@ -69,22 +69,16 @@ class Predictor:
         described = self._described
         if described.pair or other is not None:
             return self._predict_pairs(inputs, other)
-        if type(inputs) is np.ndarray and inputs.dtype.kind in "buif" and inputs.size:
+        if type(inputs) is np.ndarray and inputs.dtype.kind in "buif" and inputs.size and described.kind != "table":
             return self.network(self._numbers(inputs))
         return self._over_batches(self.network, inputs, len(self.classes or self.card.targets))
 
     def _numbers(self, array: np.ndarray) -> np.ndarray:
         described = self._described
-        if (
-            array.dtype.kind != "f"
-            or not 1 < (peak := array.max()) < math.inf
-            or array.shape[1:] != described.shape
-        ):
+        if array.dtype.kind != "f" or not 1 < (peak := array.max()) < math.inf or array.shape[1:] != described.shape:
             array = checked_array(array, described)
             if array.dtype.kind == "f" and described.white == 255 and 0 < (peak := array.max()) <= 1:
-                warnings.warn(
-                    f"This model takes pixels from 0 to 255, but the largest is {peak:.2g}.", stacklevel=3
-                )
+                warnings.warn(f"This model takes pixels from 0 to 255, but the largest is {peak:.2g}.", stacklevel=3)
         return array
 
     def _over_batches(self, network: Network, inputs: Any, width: int) -> np.ndarray:
@@ -100,9 +94,7 @@ class Predictor:
             raise ZooError("a pair model takes two inputs: predict(first, second), each one image or many.")
         first, second = (as_array(each, self._described) for each in (inputs, other))
         if len(first) != len(second):
-            raise ZooError(
-                f"pairs need as many first inputs as second, but there are {len(first)} and {len(second)}."
-            )
+            raise ZooError(f"pairs need as many first inputs as second, but there are {len(first)} and {len(second)}.")
         return self.network(first, second)
 
     def classify(self, inputs: Any, other: Any = None) -> list[str]:
@@ -118,9 +110,7 @@ class Predictor:
         model = onnx.load_from_string(self._graph())
         if not any(value.name == "embedding" for value in model.graph.value_info):
             raise ZooError(f'{self.folder} has no layer named "features", so it gives no embeddings.')
-        return Network(
-            onnx.utils.Extractor(model).extract_model(["input"], ["embedding"]).SerializeToString()
-        )
+        return Network(onnx.utils.Extractor(model).extract_model(["input"], ["embedding"]).SerializeToString())
 
     def embed(self, inputs: Any) -> np.ndarray:
         """One row for each input: a pair model's first tower's output, or what another model's head reads."""

@@ -46,7 +46,7 @@ def _rows_a_batch(described: Input) -> int:
     return int(np.clip(_VALUES_A_BATCH // np.prod(described.shape), 1, 4096))
 
 
-def _picture_batches(items: Iterator[Any], described: Input, on_error: OnError) -> Iterator[Batch]:
+def _picture_batches(items: Iterator[Any], described: Input, on_error: OnError, report_empty: bool) -> Iterator[Batch]:
     from zoo.inputs.images import image_files, on_all_cores, read_pixels
 
     def expanded() -> Iterator[Any]:
@@ -57,7 +57,7 @@ def _picture_batches(items: Iterator[Any], described: Input, on_error: OnError) 
             files = image_files(Path(item))
             yield from (first := list(islice(files, 1)))
             yield from files
-            if not first:
+            if not first and report_empty:
                 on_error(ZooError(f"{item} has no image files."))
 
     def readable() -> Iterator[tuple[str, np.ndarray]]:
@@ -69,9 +69,7 @@ def _picture_batches(items: Iterator[Any], described: Input, on_error: OnError) 
                 yield name, pixels
 
     if described.kind != "image":
-        raise ZooError(
-            f"this model was not trained on pixels, so it takes arrays of the shape {described.shape}."
-        )
+        raise ZooError(f"this model was not trained on pixels, so it takes arrays of the shape {described.shape}.")
     pictures = readable()
     while group := list(islice(pictures, min(256, _rows_a_batch(described)))):
         names, pixels = zip(*group, strict=True)
@@ -96,18 +94,39 @@ def _array_batches(item: Any, described: Input) -> Iterator[Batch]:
         yield Batch([f"{item}[{row}]" for row in range(start, start + len(x))], x)
 
 
-def batches(inputs: Any, described: Input, on_error: OnError = raise_it) -> Iterator[Batch]:
+def _table_batches(inputs: Any, described: Input, on_error: OnError) -> Iterator[Batch]:
+    """An array of the model's own width is taken as prepared already."""
+    from zoo.inference.table_rows import table_batches
+
+    is_files = isinstance(inputs, list | tuple) and all(
+        isinstance(item, os.PathLike) or (_is_path(item) and Path(item).suffix[1:2].isalpha()) for item in inputs
+    )
+    for item in inputs if is_files else [inputs]:
+        try:
+            is_prepared = (
+                isinstance(item, np.ndarray) and item.dtype.kind in "buif" and item.shape[-1:] == described.shape
+            )
+            if (is_prepared and np.isfinite(item).all()) or (_is_path(item) and not _is_picture(item)):
+                yield from _array_batches(item, described)
+            else:
+                yield from (Batch(*found) for found in table_batches(item, described))
+        except ZooError as error:
+            on_error(error)
+
+
+def batches(inputs: Any, described: Input, on_error: OnError = raise_it, report_empty: bool = True) -> Iterator[Batch]:
     """Arrays, PIL images, files, folders or table rows: one, or a list of them. Files are read as needed."""
+    if described.kind == "table":
+        yield from _table_batches(inputs, described, on_error)
+        return
     items = list(inputs) if isinstance(inputs, list | tuple | Iterator) else [inputs]
-    if isinstance(inputs, np.ndarray) and inputs.dtype.kind == "U" and described.kind != "table":
+    if isinstance(inputs, np.ndarray) and inputs.dtype.kind == "U":
         items = inputs.ravel().tolist()
-    if items and not any(
-        _is_path(item) or _is_picture(item) or isinstance(item, np.ndarray) for item in items
-    ):
+    if items and not any(_is_path(item) or _is_picture(item) or isinstance(item, np.ndarray) for item in items):
         items = [items if len(items) > 1 or isinstance(inputs, list | tuple) else inputs]
     for pictures, group in groupby(items, _is_picture):
         if pictures:
-            yield from _picture_batches(group, described, on_error)
+            yield from _picture_batches(group, described, on_error, report_empty)
             continue
         for item in group:
             try:

@@ -20,9 +20,7 @@ def _rounded(values: np.ndarray) -> list[float]:
 
 def prediction_columns(outputs: np.ndarray, card: Card, top: int = 1, probabilities: bool = False) -> Columns:
     if not card.classes:
-        names = (
-            ["prediction"] if outputs.shape[1] == 1 else [f"prediction_{target}" for target in card.targets]
-        )
+        names = ["prediction"] if outputs.shape[1] == 1 else [f"prediction_{target}" for target in card.targets]
         return {
             name: [float(f"{value:.7g}") for value in column.tolist()]
             for name, column in zip(names, outputs.T, strict=True)
@@ -30,9 +28,7 @@ def prediction_columns(outputs: np.ndarray, card: Card, top: int = 1, probabilit
     chances, rows = per_class(outputs), np.arange(len(outputs))
     ranked = decide(outputs, card)[:, None]
     if top > 1:
-        ranked = np.argsort(-(chances + 2 * (np.arange(chances.shape[1]) == ranked)), axis=1, kind="stable")[
-            :, :top
-        ]
+        ranked = np.argsort(-(chances + 2 * (np.arange(chances.shape[1]) == ranked)), axis=1, kind="stable")[:, :top]
     columns: Columns = {}
     for place, choices in enumerate(ranked.T, 1):
         suffix = f"_{place}" if place > 1 else ""
@@ -40,8 +36,7 @@ def prediction_columns(outputs: np.ndarray, card: Card, top: int = 1, probabilit
         columns[f"confidence{suffix}"] = _rounded(chances[rows, choices])
     if probabilities:
         columns |= {
-            f"probability_{name}": _rounded(column)
-            for name, column in zip(card.classes, chances.T, strict=True)
+            f"probability_{name}": _rounded(column) for name, column in zip(card.classes, chances.T, strict=True)
         }
     return columns
 
@@ -53,9 +48,7 @@ def write_rows(file: IO[str], blocks: Iterable[Columns], as_json: bool) -> None:
         rows: Iterator[Any]
         if as_json:
             rows = zip(*columns.values(), strict=True)
-            file.writelines(
-                json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False) + "\n" for row in rows
-            )
+            file.writelines(json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
         else:
             if number == 0:
                 writer.writerow(columns)

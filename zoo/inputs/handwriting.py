@@ -3,9 +3,6 @@
 import numpy as np
 from PIL import Image
 
-_PEN = 0.125
-"""The width of MNIST's usual stroke, as a share of the digit's size."""
-
 
 def _extent(mask: np.ndarray) -> tuple[slice, slice]:
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
@@ -27,9 +24,7 @@ def _is_in_form(grey: np.ndarray, shape: tuple[int, int], box: int) -> bool:
     if grey.shape != shape or grey.max() < 128 or np.median(np.hstack([grey[:, 0], grey[:, -1]])) > 8:
         return False
     size = max(grey[_extent(grey > 40)].shape)
-    return bool(
-        0.7 * box <= size <= box + 1 and np.abs(_centre_of_mass(grey) - np.divide(shape, 2)).max() <= 2
-    )
+    return bool(0.7 * box <= size <= box + 1 and np.abs(_centre_of_mass(grey) - np.divide(shape, 2)).max() <= 2)
 
 
 def _ink(grey: np.ndarray) -> np.ndarray:
@@ -46,9 +41,7 @@ def _ink(grey: np.ndarray) -> np.ndarray:
     )
     ink = values - paper
     if dark_ink:
-        ink /= (
-            np.maximum(255 - paper, 40) / 255
-        )  # Ink takes a share of the light, so it is fainter in a shadow.
+        ink /= np.maximum(255 - paper, 40) / 255  # Ink takes a share of the light, so it is fainter in a shadow.
     ink = ndimage.gaussian_filter(ink, max(grey.shape) / 400)
     floor = np.median(ink)
     if ink.max() - floor < 12:
@@ -72,36 +65,32 @@ def _without_specks(ink: np.ndarray) -> np.ndarray:
     return np.pad(ink[_extent(ink > 0)], 1)
 
 
-def _with_full_pen(ink: np.ndarray) -> np.ndarray:
+def _with_full_pen(ink: np.ndarray, pen: float) -> np.ndarray:
     from scipy import ndimage
 
     ink = _resized(ink, tuple(max(1, round(side * max(1, 80 / max(ink.shape)))) for side in ink.shape))
     # A stroke's area over half its outline is its width.
     width = 2 * ink.sum() / np.hypot(*np.gradient(ink)).sum()
-    if width > 0.7 * _PEN * max(ink.shape):
+    if width > 0.7 * pen * max(ink.shape):
         return ink
-    radius = (_PEN * max(ink.shape) - width) / (2 - 2 * _PEN)
+    radius = (pen * max(ink.shape) - width) / (2 - 2 * pen)
     ink = np.pad(ink, int(radius) + 2)
     return np.clip(radius + 1 - ndimage.distance_transform_edt(ink < 0.35 * ink.max()), 0, 1)
 
 
-def as_handwriting(grey: np.ndarray, shape: tuple[int, int], box: int) -> np.ndarray:
+def as_handwriting(grey: np.ndarray, shape: tuple[int, int], box: int, pen: float) -> np.ndarray:
     """0-255 pixels of the given shape. An image in that form already is left as it is; blank paper is black."""
     if _is_in_form(grey, shape, box):
         return grey
     ink = _ink(grey)
     if not ink.any():
         return np.zeros(shape, np.uint8)
-    ink = _with_full_pen(_without_specks(ink))
+    ink = _with_full_pen(_without_specks(ink), pen)
     ink = ink[_extent(ink > 0.3 * ink.max())]
-    fitted_shape = np.minimum(
-        np.maximum(np.round(np.multiply(ink.shape, box / max(ink.shape))), 1), shape
-    ).astype(int)
+    fitted_shape = np.minimum(np.maximum(np.round(np.multiply(ink.shape, box / max(ink.shape))), 1), shape).astype(int)
     fitted = np.clip(_resized(ink, tuple(fitted_shape), Image.Resampling.LANCZOS), 0, None)
     corner = np.round(np.divide(shape, 2) - _centre_of_mass(fitted)).astype(int)
     top, left = np.clip(corner, 0, shape - fitted_shape)
     canvas = np.zeros(shape, np.uint8)
-    canvas[top : top + len(fitted), left : left + fitted.shape[1]] = (
-        np.minimum(fitted / min(fitted.max(), 1), 1) * 255
-    )
+    canvas[top : top + len(fitted), left : left + fitted.shape[1]] = np.minimum(fitted / min(fitted.max(), 1), 1) * 255
     return canvas

@@ -59,13 +59,7 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     """Pillow's `convert` would clip deep images to white."""
     values = np.asarray(image)
     peak = values.max()
-    white = (
-        65535
-        if image.mode.startswith("I;16") or peak > 255
-        else 1
-        if image.mode == "F" and peak <= 1
-        else 255
-    )
+    white = 65535 if image.mode.startswith("I;16") or peak > 255 else 1 if image.mode == "F" and peak <= 1 else 255
     return Image.fromarray(np.clip(values * np.float32(255 / white) + 0.5, 0, 255).astype(np.uint8))
 
 
@@ -73,9 +67,7 @@ def _opaque(image: Image.Image) -> Image.Image:
     """Lay the image on white or, if what is visible is nearly white itself, on black."""
     image = image.convert("RGBA")
     grey, alpha = np.asarray(image.convert("LA").resize((64, 64)), np.float32).transpose(2, 0, 1)
-    background = Image.new(
-        "RGB", image.size, "black" if (grey * alpha).sum() > 200 * alpha.sum() else "white"
-    )
+    background = Image.new("RGB", image.size, "black" if (grey * alpha).sum() > 200 * alpha.sum() else "white")
     background.paste(image, mask=image)
     return background
 
@@ -117,16 +109,14 @@ def read_pixels(source: Any, described: Input) -> np.ndarray:
 
         image = open_image(source, _HANDWRITING_SIDE).convert("L")
         image = image.reduce(max(1, max(image.size) // _HANDWRITING_SIDE))
-        image = Image.fromarray(as_handwriting(np.asarray(image), (height, width), described.ink_box))
+        image = Image.fromarray(as_handwriting(np.asarray(image), (height, width), described.ink_box, described.pen))
     else:
         image = open_image(source, max(height, width))
     image = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3)
     return np.asarray(image.convert(("L", "LA", "RGB", "RGBA")[channels - 1])).reshape(described.shape)
 
 
-def on_all_cores(
-    function: Callable[[Item], Result], items: Iterable[Item]
-) -> Iterator[tuple[Item, Result | ZooError]]:
+def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[tuple[Item, Result | ZooError]]:
     """Each item with its result or its error, in order. Only a few are in flight, so memory stays flat."""
 
     def attempt(item: Item) -> tuple[Item, Result | ZooError]:

@@ -32,25 +32,19 @@ def ensemble(
     The members are finished `runs`, or `members` models like `member`. In a recipe, `recipe = NAME` stands for
     that recipe's model as the member, and its data and training settings.
     """
-    models = [load(run) for run in runs] or [
-        build_model(member or {"builder": "mlp"}, spec) for _ in range(members)
-    ]
+    models = [load(run) for run in runs] or [build_model(member or {"builder": "mlp"}, spec) for _ in range(members)]
     return combined(models, spec, combine)
 
 
 def combined(models: Sequence[keras.Model], spec: DataSpec, combine: str) -> keras.Model:
-    inputs = [
-        keras.Input(spec.input_shape, name=name) for name in ("input", "other")[: len(models[0].inputs)]
-    ]
+    inputs = [keras.Input(spec.input_shape, name=name) for name in ("input", "other")[: len(models[0].inputs)]]
     by_logits = combine == "logits" and spec.task != "regression"
     parts = []
     for number, model in enumerate(models, 1):
         graph = graph_of(model)
         if by_logits:
             if not (logits := graph.last_named("logits")):
-                raise ZooError(
-                    f'member {number} has no layer named "logits". Set model.combine = "probabilities".'
-                )
+                raise ZooError(f'member {number} has no layer named "logits". Set model.combine = "probabilities".')
             graph = graph.up_to(logits.outputs[0])
         copier = Copier(lambda step, number=number: f"member{number}_{step.layer.name}")  # type: ignore[misc]
         parts.append(copier.lay(graph, inputs)[graph.output])

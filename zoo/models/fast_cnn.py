@@ -35,6 +35,4 @@ def fast_cnn(
     else:
         pooling = keras.layers.GlobalAveragePooling2D if top == "average" else keras.layers.GlobalMaxPooling2D
         x = pooling(name="flatten")(x)
-    return keras.Model(
-        inputs, head(dense_blocks(x, style, hidden, first_block=len(filters) + 1), spec, style)
-    )
+    return keras.Model(inputs, head(dense_blocks(x, style, hidden, first_block=len(filters) + 1), spec, style))

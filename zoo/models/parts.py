@@ -117,9 +117,7 @@ def head(x: Tensor, spec: DataSpec, style: Style = Style()) -> Tensor:
 def output_from_logits(logits: Tensor, spec: DataSpec) -> Tensor:
     layers = keras.layers
     if spec.task == "regression":
-        return layers.Identity(name="output")(
-            rescaled(logits, spec.target_scale, spec.target_offset, "head_units")
-        )
+        return layers.Identity(name="output")(rescaled(logits, spec.target_scale, spec.target_offset, "head_units"))
     if spec.task == "multiclass":
         return layers.Activation("softmax", name="output")(logits)
     if spec.outputs == 1:

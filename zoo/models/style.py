@@ -28,15 +28,9 @@ class Style:
     dropout: Annotated[Share, Field(description="Between hidden dense layers, and before the head.")] = 0.0
     input_dropout: Annotated[Share, Field(description="On the input.")] = 0.0
     head_dropout: Annotated[Share | None, Field(description="Before the head, in place of `dropout`.")] = None
-    l1: Annotated[NonNegative, Field(description="Adds `l1 * sum(abs(w))` over all kernels to the loss.")] = (
-        0.0
-    )
-    l2: Annotated[NonNegative, Field(description="Adds `l2 * sum(w ** 2)` over all kernels to the loss.")] = (
-        0.0
-    )
-    max_norm: Annotated[Positive | None, Field(description="Bounds each hidden unit's incoming weights.")] = (
-        None
-    )
+    l1: Annotated[NonNegative, Field(description="Adds `l1 * sum(abs(w))` over all kernels to the loss.")] = 0.0
+    l2: Annotated[NonNegative, Field(description="Adds `l2 * sum(w ** 2)` over all kernels to the loss.")] = 0.0
+    max_norm: Annotated[Positive | None, Field(description="Bounds each hidden unit's incoming weights.")] = None
 
     def weights(self, bounded_axes: list[int] | None = None) -> dict[str, Any]:
         """The arguments that give a dense or convolution layer this style's weights."""

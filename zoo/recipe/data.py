@@ -46,6 +46,9 @@ class Data(Section):
         max_length=2,
         description="Image files: a side, or height and width. Default: chosen from the files.",
     )
+    most_side: Annotated[int, Field(ge=8, le=2048)] = Field(
+        64, description="Image files: a chosen size has at most the area of a square of this side."
+    )
     channels: Literal[1, 3] | None = Field(None, description="Image files. Default: 1 if they are all grey.")
     handwriting: bool | None = Field(
         None, description="Bring image files to MNIST's form. Default: as the named data set needs."
@@ -57,12 +60,8 @@ class Data(Section):
         None, description='Tables: keep rows that share this column on one side. "rows" splits by row.'
     )
     time: str | None = Field(None, description="Tables: validate and test on the latest rows by this column.")
-    header: Literal["auto", "yes", "no"] = Field(
-        "auto", description="Tables: whether a row names the columns."
-    )
-    decimal: Literal[".", ","] | None = Field(
-        None, description="Tables: the decimal mark, where it is unclear."
-    )
+    header: Literal["auto", "yes", "no"] = Field("auto", description="Tables: whether a row names the columns.")
+    decimal: Literal[".", ","] | None = Field(None, description="Tables: the decimal mark, where it is unclear.")
     sheet: str | None = Field(None, description="Workbooks: the sheet. Default: the only one with cells.")
     hold_out: Literal["examples", "classes"] = Field(
         "examples", description='Pairs: "classes" validates and tests on classes that training never sees.'

@@ -154,17 +154,16 @@ class Fit(Section):
     callbacks: tuple[Named, ...] = Field((), description="Registered callbacks, with their arguments.")
     augment: Augment = Field(default_factory=Augment)
     prune: Prune | None = None
-    zero_below: Positive | None = Field(
-        None, description="After the stage, zero the kernel weights smaller than this."
-    )
+    zero_below: Positive | None = Field(None, description="After the stage, zero the kernel weights smaller than this.")
     freeze: Annotated[int, Field(ge=0)] | str = Field(
         0, description='Freeze this many blocks, or up to the named block, or "body": all but the head.'
     )
+    only_if_it_helps: bool = Field(
+        False, description="Transfer: skip this stage if validation shows that frozen features suit the data."
+    )
     backbone_rate: Positive = Field(1.0, description="The rate of all but the head, as a share of the rate.")
     train_batch_norm: bool = Field(False, description="Let a pretrained model's batch-norm statistics move.")
-    cache_features: bool = Field(
-        True, description="Compute the frozen part's output once where that is exact."
-    )
+    cache_features: bool = Field(True, description="Compute the frozen part's output once where that is exact.")
     precision: Literal["float32", "bfloat16", "auto"] = Field(
         "float32", description='For convolutions in training. "auto" is bfloat16 on CPUs that have it.'
     )

@@ -60,9 +60,7 @@ def resolve(table: Table, overrides: Mapping[str, Any] | None = None) -> Recipe:
     if stages:
         table.pop("fit", None)
     recipe = check(Recipe, table)
-    return recipe.model_copy(
-        update={"name": re.sub(r"[^\w.-]+", "_", recipe.name).strip(".")[:100] or "recipe"}
-    )
+    return recipe.model_copy(update={"name": re.sub(r"[^\w.-]+", "_", recipe.name).strip(".")[:100] or "recipe"})
 
 
 def _model(table: Table) -> Table:

@@ -50,9 +50,7 @@ def _what_carries_over(key: str, old: Table, new: Mapping[str, Any]) -> Table:
         return old
     if key != "data":
         return {}
-    counts = [
-        name for name in ("validation", "test") if isinstance(old.get(name), int | float) and old[name] >= 1
-    ]
+    counts = [name for name in ("validation", "test") if isinstance(old.get(name), int | float) and old[name] >= 1]
     return {name: value for name, value in old.items() if name not in (*PARTICULAR_KEYS, *counts)}
 
 
@@ -106,9 +104,7 @@ def _with_key(table: Table, key: str, value: Any) -> Table:
     if first == "stages" and rest:
         number, *rest = rest
         if number not in [str(index + 1) for index in range(len(stages))] or not rest:
-            raise ZooError(
-                f'"{key}": the recipe has {len(stages)} [[stages]]. Write stages.1.epochs for the first.'
-            )
+            raise ZooError(f'"{key}": the recipe has {len(stages)} [[stages]]. Write stages.1.epochs for the first.')
         stages[int(number) - 1] = merge(stages[int(number) - 1], _nested(rest, value))
         return {**table, "stages": stages}
     change = _nested([first, *rest], value)

@@ -26,9 +26,7 @@ class Recipe(Section):
     data: Data = Field(default_factory=Data)
     model: dict[str, Any] = Field(description="`builder`, and that builder's options.")
     fit: Fit = Field(default_factory=Fit)
-    stages: tuple[Fit, ...] = Field(
-        (), description="Stages in order. Each takes `[fit]` and changes some keys."
-    )
+    stages: tuple[Fit, ...] = Field((), description="Stages in order. Each takes `[fit]` and changes some keys.")
     search: dict[str, Any] = Field({}, description="Ranges and choices for `zoo search`, by dotted key.")
 
     @property
@@ -63,11 +61,9 @@ class Recipe(Section):
             for callback in stage.callbacks:
                 callbacks[callback.name]
             if stage.loss.name == "cosine_classifier" and not (
-                self.model.get("shared") and self.model.get("join") in ("cosine", "distance")
+                self.model.get("shared") and self.model.get("join") == "cosine"
             ):
-                raise ValueError(
-                    "the cosine_classifier loss needs shared towers joined by cosine or distance."
-                )
+                raise ValueError("the cosine_classifier loss needs shared towers joined by cosine.")
         if not self.wants_pairs and (self.data.hold_out == "classes" or self.data.turned_classes):
             raise ValueError("data.hold_out and data.turned_classes are for the two_tower builder.")
         return self

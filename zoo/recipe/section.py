@@ -35,9 +35,7 @@ class Section(BaseModel):
             return table
         optional = {name for name, field in cls.model_fields.items() if field.default is None}
         return {
-            key: value
-            for key, value in table.items()
-            if not (key in optional and (value is False or value == "none"))
+            key: value for key, value in table.items() if not (key in optional and (value is False or value == "none"))
         }
 
 

@@ -1,24 +1,15 @@
 """Drawing a run's report in a process of its own, which loads matplotlib while the run loads Keras and trains."""
 
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 from typing import Self
+
+from zoo.processes import failure_of, start_module
 
 
 class Drawing:
     def __enter__(self) -> Self:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "zoo.report"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "MPLBACKEND": "agg"},
-            start_new_session=True,  # Ctrl-C is for the training process to handle.
-        )
+        self._process = start_module("zoo.report", MPLBACKEND="agg")
         return self
 
     def start(self, folder: Path) -> None:
@@ -28,12 +19,7 @@ class Drawing:
 
     def wait(self) -> str | None:
         """Why the report failed, if it did."""
-        errors = self._process.communicate()[1].strip()
-        return (
-            (errors.rpartition("\n")[2] or "the drawing process was killed")
-            if self._process.returncode
-            else None
-        )
+        return failure_of(self._process)
 
     def __exit__(self, *_exception: object) -> None:
         with self._process:

@@ -47,9 +47,7 @@ def _training_pictures(history: History, evidence: Evidence) -> Iterator[Picture
         histories = {name: History(rows) for name, rows in members.items()}
         yield Picture("curves.png", "The members' learning curves", plots.overlaid_curves(histories))
     for stage, test in evidence.get("range_tests", {}).items():
-        yield Picture(
-            f"range_test_{int(stage)}.png", f"Range test of stage {stage}", plots.range_test(**test)
-        )
+        yield Picture(f"range_test_{int(stage)}.png", f"Range test of stage {stage}", plots.range_test(**test))
 
 
 def _result_pictures(card: Card, evidence: Evidence) -> Iterator[Picture]:
@@ -65,11 +63,9 @@ def _result_pictures(card: Card, evidence: Evidence) -> Iterator[Picture]:
         positive = positive_index(card)
         figure = plots.binary_curves(y == positive, per_class(outputs)[:, positive], card.threshold or 0.5)
         yield Picture("roc.png", f"Finding “{card.positive}” {where}", figure)
-    most = (
-        f": the {plots.MOST_CLASSES_DRAWN} hardest classes"
-        if len(card.classes) > plots.MOST_CLASSES_DRAWN
-        else ""
-    )
+    if "map" in evidence:
+        yield Picture("embeddings.png", "A map of the embeddings", plots.embedding_map(**evidence["map"]))
+    most = f": the {plots.MOST_CLASSES_DRAWN} hardest classes" if len(card.classes) > plots.MOST_CLASSES_DRAWN else ""
     figure = plots.confusion_matrix(y, decide(outputs, card), card.classes)
     yield Picture("confusion.png", f"Confusion matrix {where}{most}", figure)
 
@@ -82,9 +78,7 @@ def _input_pictures(card: Card, evidence: Evidence) -> Iterator[Picture]:
         return contact_sheet([as_picture(pixels, card.input.white) for pixels in inputs], captions)
 
     if mistakes := _mistakes(card, evidence):
-        captions = [
-            f"true {row['true']}\nsaid {row['predicted']}\n{row['confidence']:.0%}" for row in mistakes
-        ]
+        captions = [f"true {row['true']}\nsaid {row['predicted']}\n{row['confidence']:.0%}" for row in mistakes]
         title = "The hardest pairs" if card.input.pair else "The most confident mistakes"
         yield Picture("mistakes.png", title, sheet(evidence["mistakes"]["x"], captions))
     if "sample_labels" in evidence:
@@ -108,9 +102,7 @@ def _class_figures(card: Card, evidence: Evidence) -> list[dict[str, Any]]:
     if not card.classes or "split" not in evidence:
         return []
     y, predicted = evidence["y"], decide(evidence["outputs"], card)
-    right, true, said = (
-        np.bincount(each, minlength=len(card.classes)) for each in (y[y == predicted], y, predicted)
-    )
+    right, true, said = (np.bincount(each, minlength=len(card.classes)) for each in (y[y == predicted], y, predicted))
     return [
         {
             "name": name,

@@ -1,6 +1,7 @@
 """The plots of a run."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def learning_curves(history: History, curve: list[list[float]]) -> Figure:
         _line(axes, history, name, "training", color="C0")
         _line(axes, history, f"val_{name}", "validation", color="C1")
         axes.set(title=name.capitalize().replace("Rmse", "RMSE"), xlabel="epoch")
-        for row, following in zip(history, history[1:], strict=False):
+        for row, following in pairwise(history):
             if row.get("stage") != following.get("stage"):
                 axes.axvline(row["epoch"], color="grey", ls=":", lw=1)
     loss.legend()
@@ -70,9 +71,7 @@ def range_test(rates: list[float], losses: list[float], chosen: float) -> Figure
     axes.plot(rates, losses)
     axes.axvline(chosen, color="C1", label=f"chosen: {chosen:g}")
     logarithmic(axes.xaxis)
-    axes.set(
-        title="Range test", xlabel="learning rate", ylabel="smoothed loss", ylim=(0, max(losses[:20]) * 1.5)
-    )
+    axes.set(title="Range test", xlabel="learning rate", ylabel="smoothed loss", ylim=(0, max(losses[:20]) * 1.5))
     axes.legend()
     return figure
 
@@ -94,9 +93,7 @@ def confusion_matrix(y: np.ndarray, predicted: np.ndarray, classes: list[str]) -
     axes.grid(False)
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.35 else "black"
-        axes.text(
-            column, row, counts[row, column], ha="center", va="center", size=8, color=colour, in_layout=False
-        )
+        axes.text(column, row, counts[row, column], ha="center", va="center", size=8, color=colour, in_layout=False)
     return figure
 
 
@@ -128,4 +125,44 @@ def regression_fit(true: np.ndarray, predicted: np.ndarray, target: str) -> Figu
     residuals.scatter(predicted, true - predicted, **dots)
     residuals.axhline(0, color="grey", ls=":")
     residuals.set(title="Residuals", xlabel="predicted", ylabel="true minus predicted")
+    return figure
+
+
+def embedding_map(embeddings: np.ndarray, labels: list[str]) -> Figure:
+    """Neighbours stay neighbours on the map, but distances between clusters mean little."""
+    from sklearn.manifold import TSNE
+
+    perplexity = min(30, max(1, (len(labels) - 1) / 3))
+    points = TSNE(perplexity=perplexity, max_iter=300, init="random", random_state=0).fit_transform(embeddings)
+    figure, (axes,) = new_figure(1, 7, 4.8)
+    for name in sorted(set(labels)):
+        axes.scatter(*points[np.array(labels) == name].T, s=14, linewidths=0, label=f" {short(name[-24:], 24)}")
+    axes.set(xticks=[], yticks=[], title="t-SNE of held-out examples")
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
+
+
+def search_progress(numbers: list[int], values: list[float], metric: str, higher: bool) -> Figure:
+    figure, (axes,) = new_figure(1, 6.5, 3.6)
+    axes.scatter(numbers, values, s=18, label="finished trials")
+    axes.step(
+        numbers, (np.maximum if higher else np.minimum).accumulate(values), "C1", where="post", label="best so far"
+    )
+    axes.set(xlabel="trial", ylabel=f"validation {metric}")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend()
+    return figure
+
+
+def search_settings(settings: Mapping[str, list[Any]], values: list[float], metric: str) -> Figure:
+    """The result against each searched key."""
+    figure, panels = new_figure(len(settings), 0.8 + 3 * len(settings), 3.6)
+    for axes, (key, tried) in zip(panels, settings.items(), strict=True):
+        numeric = all(isinstance(each, int | float) and not isinstance(each, bool) for each in tried)
+        axes.scatter(tried if numeric else [short(str(each)) for each in tried], values, s=18)
+        if numeric and min(tried) > 0 and max(tried) > 20 * min(tried):
+            logarithmic(axes.xaxis)
+        axes.set(xlabel=key)
+        axes.tick_params(axis="x", rotation=0 if numeric else 30)
+    panels[0].set(ylabel=f"validation {metric}")
     return figure

@@ -39,9 +39,7 @@ def contact_sheet(pictures: Sequence[Image.Image], captions: Sequence[str]) -> I
         zoom = min(width / picture.width, SIDE / picture.height)
         size = max(1, round(picture.width * zoom)), max(1, round(picture.height * zoom))
         resampling = Image.Resampling.NEAREST if zoom > 2 else Image.Resampling.BICUBIC
-        sheet.paste(
-            picture.resize(size, resampling), (left + (width - size[0]) // 2, top + (SIDE - size[1]) // 2)
-        )
+        sheet.paste(picture.resize(size, resampling), (left + (width - size[0]) // 2, top + (SIDE - size[1]) // 2))
         for number, line in enumerate(caption.split("\n")):
             while font.getlength(line) > width + GAP - 2:
                 line = line[: min(len(line) - 2, 40)] + "…"

@@ -23,12 +23,14 @@ class Column(Record):
     name: str
     kind: Literal["number", "category", "date", "ignored"]
     reason: str = ""
-    fill: list[float] = []
+    fill: float = 0.0
+    """What stands in for an empty cell: the training rows' median."""
     flag_empty: bool = False
     categories: list[str] = []
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
-    date_parts: list[Literal["days", "year", "week", "day"]] = []
+    cycles: list[Literal["year", "week", "day"]] = []
+    """A date gives its days since 1970, then a sine and a cosine for each of these."""
 
     @property
     def account(self) -> str:
@@ -51,6 +53,8 @@ class Input(Record):
     """For pixels, the value of white: 255, or the top of the range that the model was trained on."""
     ink_box: int | None = None
     """For handwriting, the side of the box that the ink is fitted into, light on dark and centred."""
+    pen: float = 0.125
+    """For handwriting, the width that a thin stroke is brought to, as a share of the character's size."""
     pair: bool = False
     columns: list[Column] = []
     id_column: str | None = None
@@ -68,11 +72,20 @@ class Outcome(Record):
     """Of two classes, `positive` is predicted when its probability is at least this."""
 
 
+class Similarity(Record):
+    """A pair is the same with the probability `sigmoid(scale * m + offset)`: m is the cosine or squared distance."""
+
+    join: Literal["cosine", "distance"]
+    scale: float
+    offset: float
+
+
 class Card(Outcome):
     format_version: int = FORMAT_VERSION
     name: str
     description: str = ""
     input: Input
+    similarity: Similarity | None = None
     metrics: dict[str, dict[str, float]] = {}
     seed: int | None = None
     data: dict[str, Any] = {}

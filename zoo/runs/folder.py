@@ -17,6 +17,7 @@ CARD, RECIPE, HISTORY, MASTER, ONNX, REPORT = (
 )  # fmt: skip
 WORK = ".unfinished"
 """Checkpoints and the other things that a run needs until it is whole. The card appears only then."""
+STUDY = "study.log"
 EVIDENCE = "evidence.npz"
 _LOCK = ".lock"
 
@@ -64,9 +65,7 @@ def checked_file(folder: Path, card: Card, name: str) -> Path:
         reason = f": {card.missing[name]}" if name in card.missing else "."
         raise ZooError(f"{folder} has no {name}{reason}")
     if name in card.checksums and sha256(path) != card.checksums[name]:
-        raise ZooError(
-            f"{path} is damaged or was changed: its checksum is not the one in {CARD}. Copy it again."
-        )
+        raise ZooError(f"{path} is damaged or was changed: its checksum is not the one in {CARD}. Copy it again.")
     return path
 
 
@@ -108,9 +107,7 @@ def claimed(folder: Path, *, resume: bool = False, wait: float = 0) -> Iterator[
     try:
         lock.acquire()
     except Timeout:
-        raise ZooError(
-            f"another process is writing to {folder}. Wait for it, or choose another --out."
-        ) from None
+        raise ZooError(f"another process is writing to {folder}. Wait for it, or choose another --out.") from None
     try:
         _refuse_if_in_use(folder, resume)
         remove_partials(folder)
@@ -124,9 +121,7 @@ def claimed(folder: Path, *, resume: bool = False, wait: float = 0) -> Iterator[
 
 def _refuse_if_in_use(folder: Path, resume: bool) -> None:
     contents = {path.name for path in folder.glob("*")} - {_LOCK, WORK}
-    is_run = (folder / WORK).is_dir() or CARD in contents
+    is_run = (folder / WORK).is_dir() or CARD in contents or STUDY in contents
     if contents and not (resume and is_run):
         hint = " To go on with it, add --resume." if (folder / WORK).is_dir() else ""
-        raise ZooError(
-            f"{folder} is not empty, and a run never overwrites anything. Choose another --out.{hint}"
-        )
+        raise ZooError(f"{folder} is not empty, and a run never overwrites anything. Choose another --out.{hint}")

@@ -39,6 +39,4 @@ def read_history(path: Path) -> History:
     if not path.is_file():
         return History()
     with path.open(newline="", encoding="utf-8") as file:
-        return History(
-            {key: _cell(text) for key, text in row.items() if text} for row in csv.DictReader(file)
-        )
+        return History({key: _cell(text) for key, text in row.items() if text} for row in csv.DictReader(file))

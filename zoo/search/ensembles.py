@@ -16,7 +16,8 @@ from zoo.recipe.loading import recorded_data
 from zoo.recipe.schema import Recipe
 from zoo.run import Run
 from zoo.runs.folder import CARD
-from zoo.search.executors import Executor, open_executor
+from zoo.search.executors import Executor
+from zoo.search.placing import open_executor
 from zoo.training.session import Trained, run_recipe, train_stages
 
 
@@ -35,9 +36,7 @@ def with_members_data(recipe: Recipe) -> Recipe:
     for run in runs[1:]:
         if (run.card.task, run.card.classes) != (first.task, first.classes):
             theirs, ours = (listing(card.classes, 12) or card.task for card in (run.card, first))
-            raise ZooError(
-                f"the members' classes differ: {run.path} has {theirs}, but {runs[0].path} has {ours}."
-            )
+            raise ZooError(f"the members' classes differ: {run.path} has {theirs}, but {runs[0].path} has {ours}.")
         if run.card.input != first.input:
             shapes = f"{run.card.input.shape} and {first.input.shape}"
             raise ZooError(
@@ -62,9 +61,7 @@ def member_recipe(recipe: Recipe, number: int) -> Recipe:
     )
 
 
-def train_member(
-    dataset: Dataset, recipe: Recipe, folder: Path | None, callbacks: Sequence[Any]
-) -> dict[str, bytes]:
+def train_member(dataset: Dataset, recipe: Recipe, folder: Path | None, callbacks: Sequence[Any]) -> dict[str, bytes]:
     """Train in `folder`. A worker on another machine gets none, and sends the files back."""
     with tempfile.TemporaryDirectory() as scratch:
         run = run_recipe(
@@ -75,9 +72,7 @@ def train_member(
             resume=True,
             part=True,
         )
-        return (
-            {} if folder else {path.name: path.read_bytes() for path in run.path.iterdir() if path.is_file()}
-        )
+        return {} if folder else {path.name: path.read_bytes() for path in run.path.iterdir() if path.is_file()}
 
 
 def _train_members(
@@ -110,9 +105,7 @@ def _train_members(
 
 def _unfair_splits(dataset: Dataset, runs: list[Run]) -> list[str]:
     """The splits that some member may have trained on, because it split the same data another way."""
-    same_data = [
-        run.card.data for run in runs if run.card.data.get("fingerprint") == dataset.facts["fingerprint"]
-    ]
+    same_data = [run.card.data for run in runs if run.card.data.get("fingerprint") == dataset.facts["fingerprint"]]
     return [
         name
         for name, rows in dataset.facts["splits"].items()
@@ -144,18 +137,13 @@ def train_ensemble(
     with verbosity(False):
         model = combined([load(run.path) for run in runs], dataset.spec, recipe.model["combine"])
     unfair = _unfair_splits(dataset, runs)
-    outputs = {
-        name: values for name, values in held_out_outputs(model, dataset).items() if name not in unfair
-    }
+    outputs = {name: values for name, values in held_out_outputs(model, dataset).items() if name not in unfair}
     notes = [
-        f"There is no {name} score, because the members did not all hold out the same examples."
-        for name in unfair
+        f"There is no {name} score, because the members did not all hold out the same examples." for name in unfair
     ]
     card = make_card(recipe, dataset, model, outputs, notes)
     names = [f"{number}: {run.card.name}, seed {run.card.seed}" for number, run in enumerate(runs, 1)]
     card.members = [{"name": name, "metrics": run.metrics} for name, run in zip(names, runs, strict=True)]
     histories = {f"member {number}": run.history for number, run in enumerate(runs, 1) if run.history}
     evidence = gather_evidence(recipe, dataset, card, outputs) | {"member_histories": histories}
-    return Trained(
-        model, card, evidence, [row | {"member": name} for name, rows in histories.items() for row in rows]
-    )
+    return Trained(model, card, evidence, [row | {"member": name} for name, rows in histories.items() for row in rows])

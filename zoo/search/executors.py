@@ -5,9 +5,9 @@ import pickle
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent import futures
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +43,7 @@ class Executor:
         pass
 
 
-def run_in_worker(
-    plugins: registry.Additions, function: Callable[..., Any], shared: Any, *arguments: Any
-) -> Any:
+def run_in_worker(plugins: registry.Additions, function: Callable[..., Any], shared: Any, *arguments: Any) -> Any:
     registry.adopt(plugins)
     with verbosity(False):
         return function(shared, *arguments)
@@ -54,15 +52,28 @@ def run_in_worker(
 _shared_here: dict[Path, Any] = {}
 
 
-def _run_on_file(
-    plugins: registry.Additions, function: Callable[..., Any], path: Path, *arguments: Any
-) -> Any:
+def _run_on_file(plugins: registry.Additions, function: Callable[..., Any], path: Path, *arguments: Any) -> Any:
     if path not in _shared_here:
         _shared_here[path] = pickle.loads(path.read_bytes())  # Written by our parent, in its private folder.
     return run_in_worker(plugins, function, _shared_here[path], *arguments)
 
 
-def _start_worker(parent: int, core_sets: Any, alone: bool) -> None:
+_slot: list[Any] = []
+
+
+def _take_cores(folder: str, workers: int) -> None:
+    """Keep to a share of the cores that no living worker has."""
+    from filelock import FileLock, Timeout
+
+    for index in range(workers) if hasattr(os, "sched_setaffinity") else ():
+        with suppress(Timeout):
+            _slot.append(FileLock(Path(folder, f"slot{index}"), timeout=0).acquire())
+            allowed = sorted(os.sched_getaffinity(0))
+            os.sched_setaffinity(0, allowed[index::workers] or allowed)
+            return
+
+
+def _start_worker(parent: int, folder: str, workers: int, alone: bool) -> None:
     def leave_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.1)
@@ -71,8 +82,7 @@ def _start_worker(parent: int, core_sets: Any, alone: bool) -> None:
     threading.Thread(target=leave_with_parent, daemon=True).start()
     if hasattr(os, "setsid"):
         os.setsid()  # Ctrl-C is for the parent, which passes it on.
-    if (cores := core_sets.get()) and hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, cores)
+    _take_cores(folder, workers)
     if alone:
         backend.claim_process()
 
@@ -80,28 +90,21 @@ def _start_worker(parent: int, core_sets: Any, alone: bool) -> None:
 class LocalExecutor(Executor):
     """Workers that live for many jobs, so each imports Keras once, on its own share of the cores."""
 
-    def __init__(self, workers: int, environment: dict[str, str] | None = None) -> None:
+    def __init__(self, workers: int) -> None:
         import loky
 
         self.workers = workers
         threads = max(1, machine.cores() // workers)
-        allowed = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-        context = loky.backend.get_context()
-        core_sets = context.SimpleQueue()
-        for index in range(workers):
-            core_sets.put(allowed[index::workers])
-        limits = dict.fromkeys(
-            ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS"), str(threads)
-        )
+        self._folder = tempfile.TemporaryDirectory(prefix="zoo-")
+        limits = dict.fromkeys(("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS"), str(threads))
         # loky, unlike multiprocessing, does not run the caller's script again, and can send its functions.
+        # It also replaces a worker whose memory has grown, as TensorFlow's does with each model.
         self._pool = loky.ProcessPoolExecutor(
             workers,
-            context=context,
             initializer=_start_worker,
-            initargs=(os.getpid(), core_sets, not any(registry.additions())),
-            env=limits | (environment or {}),
+            initargs=(os.getpid(), self._folder.name, workers, not any(registry.additions())),
+            env=limits,
         )
-        self._folder = tempfile.TemporaryDirectory(prefix="zoo-")
         self._jobs: list[Any] = []
 
     def share(self, value: Any) -> Path:
@@ -117,9 +120,7 @@ class LocalExecutor(Executor):
     def wait(self, jobs: list[Any]) -> list[Any]:
         done = futures.wait(jobs, return_when=futures.FIRST_COMPLETED).done
         if any(isinstance(job.exception(), futures.BrokenExecutor) for job in done):
-            raise ZooError(
-                "a worker process was killed, perhaps for lack of memory. Try --workers 1 --resume."
-            )
+            raise ZooError("a worker process was killed, perhaps for lack of memory. Try --workers 1 --resume.")
         return [job for job in jobs if job in done]
 
     def close(self) -> None:
@@ -131,19 +132,3 @@ class LocalExecutor(Executor):
             futures.wait(unfinished, timeout=1.2, return_when=futures.ALL_COMPLETED)
         self._pool.shutdown(kill_workers=True)
         self._folder.cleanup()
-
-
-@contextmanager
-def open_executor(workers: int | None, scheduler: str | None, jobs: int) -> Iterator[Executor]:
-    """By default, one local worker for each core, up to one a job and one for each 2 GB of memory."""
-    if scheduler:
-        from zoo.search.cluster import ClusterExecutor
-
-        executor: Executor = ClusterExecutor(scheduler)
-    else:
-        count = min(workers or min(machine.cores(), machine.memory() // 2**31), jobs)
-        executor = LocalExecutor(count) if count > 1 else Executor()
-    try:
-        yield executor
-    finally:
-        executor.close()

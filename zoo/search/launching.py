@@ -30,9 +30,7 @@ def requested_recipe(
     changes |= {key: value for key, value in (("data.target", target), ("seed", seed)) if value is not None}
     recipe = load_recipe(name, changes)
     if recipe.data.source == ARRAYS and data is None:
-        raise ZooError(
-            f"{name} was trained on arrays from Python. Pass them again: zoo.train(..., data=(x, y))."
-        )
+        raise ZooError(f"{name} was trained on arrays from Python. Pass them again: zoo.train(..., data=(x, y)).")
     if recipe.data.source in (None, ARRAYS):
         return recipe
     from zoo.data.sources import lasting_name
@@ -57,9 +55,5 @@ def launch(
     make = functools.partial(train_stages, callbacks=callbacks)
     if recipe.model["builder"] == "ensemble":
         recipe = ensembles.with_members_data(recipe)
-        make = functools.partial(
-            ensembles.train_ensemble, callbacks=callbacks, workers=workers, scheduler=scheduler
-        )
-    return run_recipe(
-        recipe, lambda: dataset_for(recipe, source_for(recipe, arrays)), make, out, resume=resume
-    )
+        make = functools.partial(ensembles.train_ensemble, callbacks=callbacks, workers=workers, scheduler=scheduler)
+    return run_recipe(recipe, lambda: dataset_for(recipe, source_for(recipe, arrays)), make, out, resume=resume)

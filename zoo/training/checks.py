@@ -27,9 +27,7 @@ def check_against_data(recipe: Recipe, dataset: Dataset) -> None:
         for monitor in stage.monitors:
             if monitor.startswith("val_") and not len(dataset.validation):
                 what = "early stopping" if stage.early_stopping else "reduce-on-plateau"
-                raise ZooError(
-                    f"{what} watches {monitor}, but there is no validation data. Set data.validation = 0.1."
-                )
+                raise ZooError(f"{what} watches {monitor}, but there is no validation data. Set data.validation = 0.1.")
         if stage.augment.active and len(described.shape) != 3:
             found = "a table" if described.kind == "table" else f"rows of the shape {described.shape}"
             raise ZooError(f"fit.augment.{stage.augment.active[0]} is for images, but the data is {found}.")
@@ -42,13 +40,9 @@ def check_against_data(recipe: Recipe, dataset: Dataset) -> None:
 def check_model(model: keras.Model, dataset: Dataset, batch_size: int) -> None:
     found, columns = tuple(model.outputs[0].shape[1:]), dataset.spec.outputs
     if found != (columns,) and not (dataset.spec.task == "binary" and found == (1,)):
-        raise ZooError(
-            f"the model returns the shape {found}, but the data needs {columns} outputs: use spec.outputs."
-        )
+        raise ZooError(f"the model returns the shape {found}, but the data needs {columns} outputs: use spec.outputs.")
     steps = graph_of(model).steps if is_functional(model) else ()
-    values = sum(math.prod(side or 1 for side in step.output_shape) for step in steps) + math.prod(
-        dataset.input.shape
-    )
+    values = sum(math.prod(side or 1 for side in step.output_shape) for step in steps) + math.prod(dataset.input.shape)
     require_memory(
         16 * model.count_params() + 8 * values * batch_size,
         f"training {model.count_params():,} weights on batches of {batch_size:,}",

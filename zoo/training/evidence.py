@@ -30,14 +30,11 @@ def _spread(examples: Examples) -> Examples:
 
 def _names(dataset: Dataset, examples: Examples) -> list[str]:
     rows = examples.rows.reshape(len(examples), -1) if len(examples) else []
-    return [
-        " | ".join(dataset.names[row] if len(dataset.names) else f"row {row + 1}" for row in each)
-        for each in rows
-    ]
+    return [" | ".join(dataset.names[row] if len(dataset.names) else f"row {row + 1}" for row in each) for each in rows]
 
 
 def gather_evidence(recipe: Recipe, dataset: Dataset, card: Card, outputs: Outputs) -> dict[str, Any]:
-    samples = _spread(dataset.train.for_epoch(np.random.default_rng(0)))
+    samples = _spread(dataset.train)
     evidence: dict[str, Any] = {"samples": samples.x, "sample_labels": samples.y}
     if augment := next((stage.augment for stage in recipe.plan if stage.augment.active), None):
         augmenter = Augmenter(augment, dataset.input.shape, dataset.input.white, (recipe.seed,))

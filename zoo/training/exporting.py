@@ -33,18 +33,10 @@ def _real_inputs(run: Run, data: Any) -> np.ndarray:
     if isinstance(data, str | Path) and data not in NAMED:
         from zoo.inputs.images import image_files
 
-        files = (
-            list(image_files(Path(data)))
-            if Path(data).is_dir()
-            else [data]
-            if str(data).endswith(".npy")
-            else []
-        )
+        files = list(image_files(Path(data))) if Path(data).is_dir() else [data] if str(data).endswith(".npy") else []
         if files:
             chosen = [files[index] for index in rng.permutation(len(files))[:CALIBRATION_EXAMPLES]]
-            found = [
-                batch.x for batch in batches(chosen, run.card.input, lambda error: say(f"Left out: {error}"))
-            ]
+            found = [batch.x for batch in batches(chosen, run.card.input, lambda error: say(f"Left out: {error}"))]
             if not found:
                 raise ZooError(f"{data} has no input that can be read.")
             return rng.permutation(np.concatenate(found))[:CALIBRATION_EXAMPLES]
@@ -53,9 +45,7 @@ def _real_inputs(run: Run, data: Any) -> np.ndarray:
     return source.encode(rows).x[rng.permutation(rows)[:CALIBRATION_EXAMPLES]]
 
 
-def export(
-    model: str | Path, format: str, output: str | Path, *, int8: bool = False, data: Any = None
-) -> Path:
+def export(model: str | Path, format: str, output: str | Path, *, int8: bool = False, data: Any = None) -> Path:
     """Write a model as "keras", "h5", "savedmodel", "onnx" or "litert", with its class names inside.
 
     zoo.export("mnist_fast", "litert", "digits.tflite", int8=True, data="mnist")
@@ -64,9 +54,7 @@ def export(
         raise unknown("format", format, FORMATS, list_all=True)
     run, path = Run(model), refuse_to_overwrite(Path(output).expanduser())
     if format in ("keras", "h5") and path.suffix != f".{format}":
-        raise ZooError(
-            f"Keras opens this format only from a name that ends in .{format}, which {path} does not."
-        )
+        raise ZooError(f"Keras opens this format only from a name that ends in .{format}, which {path} does not.")
     if int8 and format != "litert":
         raise ZooError("int8 is a form of LiteRT. Add --format litert.")
     if int8 and run.card.input.kind != "image":

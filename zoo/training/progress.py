@@ -35,9 +35,7 @@ def progress(title: str, total_steps: int, epochs: int, first_step: int) -> Iter
         def update(step: int, history: list[dict[str, Any]]) -> None:
             row = history[-1] if history else {}
             shown = {key: value for key, value in row.items() if key.startswith("val_")} or row
-            bar.update(
-                task, completed=step, description=f"{title}epoch {len(history)}/{epochs}  {_figures(shown)}"
-            )
+            bar.update(task, completed=step, description=f"{title}epoch {len(history)}/{epochs}  {_figures(shown)}")
 
         yield update
         bar.update(task, total=bar.tasks[0].completed)

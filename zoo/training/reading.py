@@ -3,21 +3,28 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from zoo.artifacts.opening import is_model_file
 from zoo.backend import import_library
 from zoo.console import say
 from zoo.data.dataset import make_dataset
 from zoo.data.examples import Dataset, Source
 from zoo.data.named import NAMED, IdxSet
+from zoo.data.pairs import as_pairs
 from zoo.data.request import Request
 from zoo.data.sources import read_source
 from zoo.data.splits import Fold
+from zoo.errors import ZooError
+from zoo.models.transfer import is_backbone
 from zoo.recipe.schema import Recipe
+from zoo.runs.folder import open_run
 from zoo.training.checks import check_against_data
 
 
 def source_for(recipe: Recipe, arrays: Any = None) -> Source:
     """`arrays` from Python take the place of the recipe's own source."""
-    request = Request(recipe.data, recipe.wants_images)
+    start = next((table["source"] for table in recipe.models if table["builder"] == "transfer"), None)
+    has_card = start and start != "auto" and not is_backbone(start) and not is_model_file(start)
+    request = Request(recipe.data, recipe.wants_images, hint=open_run(start)[1].input if start and has_card else None)
     if arrays is None and isinstance(NAMED.get(recipe.data.source or ""), IdxSet):
         # Unpacking releases the interpreter's lock, so it costs nothing beside the import.
         with ThreadPoolExecutor(1) as pool:
@@ -29,6 +36,10 @@ def source_for(recipe: Recipe, arrays: Any = None) -> Source:
 
 def dataset_for(recipe: Recipe, source: Source, fold: Fold | None = None) -> Dataset:
     dataset = make_dataset(source, recipe.data, recipe.split_seed, fold)
+    if recipe.wants_pairs:
+        dataset = as_pairs(dataset, recipe.data, recipe.split_seed)
+    elif source.pairs is not None:
+        raise ZooError(f'{source.name} lists pairs, which need the two_tower builder. Use the recipe "pairs".')
     check_against_data(recipe, dataset)
     return dataset
 

@@ -24,9 +24,7 @@ def require_same_recipe(folder: Path, recipe: Recipe) -> None:
         if key not in _FREE_KEYS and before.get(key) != now.get(key)
     ]
     if changes:
-        raise ZooError(
-            f"{folder} began with another recipe: {listing(changes, 5)}. Undo that, or start a new run."
-        )
+        raise ZooError(f"{folder} began with another recipe: {listing(changes, 5)}. Undo that, or start a new run.")
 
 
 def begin(folder: Path, recipe: Recipe, fingerprint: str) -> None:

@@ -32,12 +32,8 @@ def decision_rule(dataset: Dataset, outputs: Outputs) -> Outcome:
     return outcome.model_copy(update={"threshold": threshold})
 
 
-def scores_of(
-    recipe: Recipe, dataset: Dataset, outputs: Outputs, outcome: Outcome
-) -> dict[str, dict[str, float]]:
-    names = dict.fromkeys(
-        [*card_metrics(outcome), *(name for stage in recipe.plan for name in stage.metrics)]
-    )
+def scores_of(recipe: Recipe, dataset: Dataset, outputs: Outputs, outcome: Outcome) -> dict[str, dict[str, float]]:
+    names = dict.fromkeys([*card_metrics(outcome), *(name for stage in recipe.plan for name in stage.metrics)])
     metrics = {}
     for split, predicted in outputs.items():
         y = getattr(dataset, split).y
@@ -49,9 +45,7 @@ def scores_of(
 
 def zero_share(model: keras.Model) -> float:
     kernels = [weight for weight in model.get_weights() if weight.ndim > 1]
-    return (
-        1 - sum(map(np.count_nonzero, kernels)) / sum(kernel.size for kernel in kernels) if kernels else 0.0
-    )
+    return 1 - sum(map(np.count_nonzero, kernels)) / sum(kernel.size for kernel in kernels) if kernels else 0.0
 
 
 def _warnings(metrics: dict[str, dict[str, float]]) -> list[str]:
@@ -64,9 +58,7 @@ def _warnings(metrics: dict[str, dict[str, float]]) -> list[str]:
     return [advice] if useless else []
 
 
-def make_card(
-    recipe: Recipe, dataset: Dataset, model: keras.Model, outputs: Outputs, notes: list[str]
-) -> Card:
+def make_card(recipe: Recipe, dataset: Dataset, model: keras.Model, outputs: Outputs, notes: list[str]) -> Card:
     outcome = decision_rule(dataset, outputs)
     metrics = scores_of(recipe, dataset, outputs, outcome)
     return Card(

@@ -40,6 +40,7 @@ Maker = Callable[[Recipe, Dataset, Path], Trained]
 
 def train_stages(recipe: Recipe, dataset: Dataset, folder: Path, callbacks: Sequence[Any] = ()) -> Trained:
     """The usual way to get a model. An ensemble has another."""
+    from zoo.training import pairs
     from zoo.training.evidence import gather_evidence
     from zoo.training.scoring import held_out_outputs, make_card
     from zoo.training.stages import Trainer
@@ -53,6 +54,9 @@ def train_stages(recipe: Recipe, dataset: Dataset, folder: Path, callbacks: Sequ
             outputs = held_out_outputs(trainer.model, dataset)
             card = make_card(recipe, dataset, trainer.model, outputs, trainer.record.notes)
             evidence = gather_evidence(recipe, dataset, card, outputs)
+            if recipe.model["builder"] == "two_tower":
+                card.similarity = pairs.similarity_of(trainer.model, recipe.model)
+                evidence |= pairs.embedding_evidence(trainer.model, dataset)
     except Interrupted:
         trainer.save(checkpoints)
         raise
@@ -71,9 +75,7 @@ def _run_folder(name: str, out: Path | None, resume: bool, wait: float) -> Itera
             yield folder
         except ZooError:
             if is_new and not any(folder.rglob("*.npz")) and not any(folder.rglob(CARD)):
-                for path in (
-                    [path for path in folder.iterdir() if path.name != ".lock"] if existed else [folder]
-                ):
+                for path in [path for path in folder.iterdir() if path.name != ".lock"] if existed else [folder]:
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
             raise
         except KeyboardInterrupt as stop:
@@ -81,9 +83,7 @@ def _run_folder(name: str, out: Path | None, resume: bool, wait: float) -> Itera
                 raise
             quoted = shlex.quote(str(folder))
             command = f"zoo train {quoted} --out {quoted} --resume"
-            raise Interrupted(
-                f"Stopped. To go on, run: {command}", getattr(stop, "signal_number", 2)
-            ) from None
+            raise Interrupted(f"Stopped. To go on, run: {command}", getattr(stop, "signal_number", 2)) from None
 
 
 def run_recipe(

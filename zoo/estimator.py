@@ -1,0 +1,173 @@
+"""scikit-learn estimators on the zoo's builders and fit engine."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from zoo.console import verbosity
+from zoo.data.examples import Examples
+from zoo.errors import ZooError
+from zoo.inputs.arrays import as_batch
+from zoo.recipe.schema import Recipe
+from zoo.runs.history import History
+from zoo.scores import per_class
+from zoo.search.launching import requested_recipe
+from zoo.training.reading import dataset_for, source_for
+
+_RECIPE_KEYS = {
+    **{
+        name: f"model.{name}"
+        for name in ("activation", "leaky_slope", "initializer", "batch_norm", "batch_norm_momentum", "dropout", "l2")
+    },
+    **{name: f"fit.{name}" for name in ("optimizer", "learning_rate", "schedule", "batch_size", "epochs")},
+}
+
+
+class _Network:
+    """A trained model with its compiled forward pass, which is made again after unpickling."""
+
+    def __init__(self, model: Any) -> None:
+        from zoo.fitting.evaluation import Evaluator
+        from zoo.fitting.forward import forward_of
+
+        self.model, self._evaluator = model, Evaluator(forward_of(model), model.variables)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        x, rows = as_batch(x, tuple(self.model.inputs[0].shape[1:])), np.arange(len(x))
+        return self._evaluator.outputs(Examples(x, rows, rows)).astype(np.float64)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuilt, (self.model.to_json(), self.model.get_weights())
+
+
+def _rebuilt(architecture: str, weights: list[np.ndarray]) -> _Network:
+    from zoo.backend import keras
+
+    model = keras.models.model_from_json(architecture)
+    model.set_weights(weights)
+    return _Network(model)
+
+
+class _ZooEstimator(BaseEstimator):
+    """A parameter that is None keeps the recipe's value. `overrides` sets any other key of the recipe.
+
+    `hidden_layers` is a number of layers of `units` each, or a tuple of widths. With `early_stopping`,
+    `validation_fraction` of the rows is held out. Columns are standardized inside the model.
+    """
+
+    def __init__(
+        self,
+        hidden_layers: int | tuple[int, ...] | None = None,
+        units: int | None = None,
+        *,
+        activation: str | None = None,
+        leaky_slope: float | None = None,
+        initializer: str | None = None,
+        optimizer: str | None = None,
+        learning_rate: float | str | None = None,
+        schedule: str | None = None,
+        batch_size: int | None = None,
+        epochs: int | None = None,
+        batch_norm: bool | None = None,
+        batch_norm_momentum: float | None = None,
+        dropout: float | None = None,
+        l2: float | None = None,
+        early_stopping: bool | None = None,
+        patience: int = 10,
+        validation_fraction: float = 0.1,
+        random_state: Any = None,
+        recipe: str = "table",
+        overrides: dict[str, Any] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def _recipe(self, task: str) -> Recipe:
+        given = self.get_params()
+        changes = {key: given[name] for name, key in _RECIPE_KEYS.items() if given[name] is not None}
+        if given["early_stopping"] is not None:
+            changes["fit.early_stopping"] = given["early_stopping"] and {"patience": given["patience"]}
+        layers, units = given["hidden_layers"], given["units"]
+        if layers is not None or units is not None:
+            widths = [units or 64] * (2 if layers is None else layers) if np.ndim(layers) == 0 else layers
+            changes["model.hidden"] = widths
+        changes |= {"data.task": task, "data.test": 0, "data.validation": given["validation_fraction"]} | (
+            given["overrides"] or {}
+        )
+        state = given["random_state"]
+        seed = int(state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31))
+        recipe = requested_recipe(given["recipe"], (), None, changes, seed)
+        if recipe.model["builder"] in ("ensemble", "two_tower"):
+            raise ZooError(f"an estimator cannot use the {recipe.model['builder']} builder.")
+        if any(stage.monitors for stage in recipe.plan):
+            return recipe
+        return recipe.model_copy(update={"data": recipe.data.model_copy(update={"validation": 0})})
+
+    def _fit(self, x: np.ndarray, y: np.ndarray, sample_weight: Any, task: str) -> Self:
+        from zoo.training.stages import Trainer
+
+        recipe = self._recipe(task)
+        weights = None if sample_weight is None else _check_sample_weight(sample_weight, x, ensure_non_negative=True)
+        if weights is not None and not weights.any():
+            raise ZooError("every sample weight is zero.")
+        with verbosity(self.get_params()["verbose"]):
+            dataset = dataset_for(recipe, source_for(recipe, (x, y)))
+            if weights is not None:
+                relative = (weights / weights.mean()).astype(np.float32)
+                dataset = replace(dataset, train=replace(dataset.train, weights=relative[dataset.train.rows]))
+            trainer = Trainer(recipe, dataset)
+            trainer.run()
+        self._network, self.history_ = _Network(trainer.model), History(trainer.record.history)
+        return self
+
+    @property
+    def model_(self) -> Any:
+        """The trained Keras model."""
+        return self._network.model
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self._network(validate_data(self, X, reset=False, dtype=np.float32, allow_nd=True))
+
+
+class ZooClassifier(ClassifierMixin, _ZooEstimator):
+    """ZooClassifier(hidden_layers=2, units=100, epochs=20, random_state=0).fit(X, y).predict_proba(X)"""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = validate_data(self, X, y, dtype=[np.float32, np.uint8], allow_nd=True)
+        check_classification_targets(y)
+        self.classes_, numbers = np.unique(y, return_inverse=True)
+        return self._fit(X, numbers, sample_weight, "binary" if len(self.classes_) <= 2 else "multiclass")
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        chances = per_class(self._outputs(X))
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        choices = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[choices]
+
+
+class ZooRegressor(RegressorMixin, _ZooEstimator):
+    """ZooRegressor(hidden_layers=(64, 32), early_stopping=True).fit(X, y).predict(X)"""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = validate_data(self, X, y, dtype=np.float32, allow_nd=True, multi_output=True, y_numeric=True)
+        self._flat = y.ndim == 1
+        return self._fit(X, y, sample_weight, "regression")
+
+    def predict(self, X: Any) -> np.ndarray:
+        values = self._outputs(X)
+        return values[:, 0] if self._flat else values
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

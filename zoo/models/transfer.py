@@ -1,0 +1,152 @@
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from zoo.artifacts.opening import is_model_file, load
+from zoo.backend import keras
+from zoo.blocks import Anatomy, anatomy_of, feature_steps
+from zoo.building import build_model
+from zoo.errors import ZooError
+from zoo.graph import Step, leaf_layers
+from zoo.models import parts
+from zoo.models.adapting import Recolouring, adapted, application_recolouring, to_range
+from zoo.models.copying import Copier
+from zoo.models.imagenet import Weights
+from zoo.models.style import Style
+from zoo.models.two_tower import tower as tower_of
+from zoo.recipe.options import option_schema
+from zoo.recipe.section import Count, NonNegative, Share
+from zoo.registry import builders, register_model
+from zoo.runs.folder import open_run
+from zoo.spec import DataSpec, TaskName
+
+Pooling = Literal["auto", "average", "flatten"]
+_MOST_VALUES_TO_FLATTEN = 8192
+
+
+def is_backbone(name: str) -> bool:
+    entry = builders().entries.get(name)
+    return entry is not None and "weights" in option_schema(entry.function).model_fields
+
+
+@register_model("transfer")
+def transfer(
+    spec: DataSpec,
+    *,
+    source: Annotated[str, Field(description='A pretrained name, a backbone, a run folder, a Keras file or "auto".')],
+    blocks: Annotated[
+        Count | str | None, Field(description='Keep this many, up to this one, or "auto". Default: all.')
+    ] = None,
+    head: Annotated[Literal["new", "keep"], Field(description="Whether the old head is trained again.")] = "new",
+    pooling: Annotated[Pooling, Field(description="How a last feature map becomes a row.")] = "auto",
+    tower: Annotated[Literal["left", "right"], Field(description="Which tower of a pair model.")] = "left",
+    input_range: Annotated[
+        tuple[float, float] | None, Field(description="The values of black and white that a Keras file takes.")
+    ] = None,
+    weights: Weights = "imagenet",
+    dropout: Share = 0.0,
+    l2: NonNegative = 0.0,
+) -> keras.Model:
+    """The first blocks of a trained model, under a new head."""
+    recolouring: Recolouring | None = to_range(*input_range) if input_range else None
+    if "auto" in (source, blocks):
+        raise ZooError(
+            '"auto" is settled on the data, so it works only for the model of a recipe that is being trained.'
+        )
+    if source != "transfer" and is_backbone(source):
+        model = build_model({"builder": source, "weights": weights}, spec)
+    else:
+        model = load(source)
+        if is_model_file(source):
+            is_application = not feature_steps(anatomy_of(model).graph)
+            recolouring = recolouring or (application_recolouring(model.name) if is_application else None)
+        elif white := open_run(source)[1].input.white:
+            recolouring = to_range(0, white)
+        model = tower_of(model, tower) if len(model.inputs) == 2 else model
+        for layer in leaf_layers(model):
+            # Small batches can wreck pretrained statistics. A stage's `train_batch_norm` lets them move.
+            layer.trainable = not isinstance(layer, keras.layers.BatchNormalization) and layer.name != "block1_channels"
+    inputs = keras.Input(spec.input_shape, name="input")
+    x = adapted(inputs, spec, tuple(model.inputs[0].shape[1:]), recolouring)
+    anatomy = anatomy_of(model)
+    if head == "new":
+        features = body(anatomy, x, blocks, pooling)
+        return keras.Model(inputs, parts.head(features, spec, Style(dropout=dropout, l2=l2)))
+    if blocks or model.outputs[0].shape[-1] != spec.outputs:
+        raise ZooError(
+            f'model.head = "keep" needs all blocks and {model.outputs[0].shape[-1]} classes, as in {source}.'
+        )
+    return keras.Model(inputs, _copier(anatomy).lay(anatomy.graph, [x])[anatomy.graph.output])
+
+
+def _copier(anatomy: Anatomy) -> Copier:
+    """Copies are named for their blocks, so that a foreign model's blocks stay what they were."""
+    homes = {step: block for block, steps in anatomy.blocks.items() for step in steps}
+
+    def rename(step: Step) -> str:
+        name, block = step.layer.name, homes.get(step)
+        if block is None or name == "features":
+            return name
+        return name if re.match(rf"(member\d+_)?{block}_", name) else f"{block}_{name}"
+
+    return Copier(rename)
+
+
+def body(anatomy: Anatomy, x: parts.Tensor, blocks: int | str | None, pooling: Pooling = "auto") -> parts.Tensor:
+    """A copy of the first blocks on top of `x`, down to one row of features."""
+    graph, count = anatomy.graph, anatomy.count(blocks)
+    kept = anatomy.steps(stop=count)
+    if not kept:
+        raise ZooError("the model is only a head, so it has no blocks to reuse.")
+    features = feature_steps(graph)
+    if len(features) > 1 and count < len(anatomy.blocks):
+        raise ZooError("an ensemble is reused whole. To keep fewer blocks, start from one of its members.")
+    ends = [step.inputs[0] for step in features] if features and count == len(anatomy.blocks) else [kept[-1].outputs[0]]
+    copier = _copier(anatomy)
+    rows = [copier.lay(graph.up_to(end), [x])[end] for end in ends]
+    x = rows[0] if len(rows) == 1 else keras.layers.Concatenate(name="members")(rows)
+    if len(x.shape) == 2:
+        return x
+    averages = any(isinstance(step.layer, keras.layers.GlobalAveragePooling2D) for step in graph.steps)
+    large = math.prod(side or _MOST_VALUES_TO_FLATTEN for side in x.shape[1:]) > _MOST_VALUES_TO_FLATTEN
+    if len(x.shape) == 4 and (pooling == "average" or (pooling == "auto" and (averages or large))):
+        return keras.layers.GlobalAveragePooling2D(name="pool")(x)
+    return keras.layers.Flatten(name="flatten")(x)
+
+
+def replace_head(
+    model: keras.Model,
+    outputs: int,
+    *,
+    activation: Literal["softmax", "sigmoid", "linear"] | None = "softmax",
+    blocks: int | str | None = None,
+    dropout: float = 0.0,
+) -> keras.Model:
+    """A copy of the model, or of its first `blocks`, under a new head. The given model stays as it was.
+
+    One output cannot be a softmax, so by default it is a sigmoid.
+
+        model = zoo.replace_head(zoo.load("mnist_best"), outputs=5)
+    """
+    tasks: dict[Any, TaskName] = {
+        "softmax": "multiclass",
+        "sigmoid": "regression",
+        "linear": "regression",
+        None: "regression",
+    }
+    if activation not in tasks or outputs < 1:
+        raise ZooError('a head needs at least one output, and the activation "softmax", "sigmoid" or "linear".')
+    model = tower_of(model) if len(model.inputs) == 2 else model
+    inputs = keras.Input(model.inputs[0].shape[1:], name="input")
+    spec = DataSpec(tuple(inputs.shape[1:]), outputs, tasks[activation])
+    if outputs == 1 and activation in ("softmax", "sigmoid"):
+        spec, activation = replace(spec, task="binary"), None
+    output = parts.head(body(anatomy_of(model), inputs, blocks), spec, Style(dropout=dropout))
+    if activation == "sigmoid":
+        output = keras.layers.Activation("sigmoid", name="head_sigmoid")(output)
+    return keras.Model(inputs, output, name=model.name)

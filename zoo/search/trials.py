@@ -1,0 +1,60 @@
+"""One trial, as a worker runs it: a recipe fitted on each fold and seed, and scored on validation data."""
+
+import time
+from dataclasses import dataclass, field
+
+from zoo.data.examples import Dataset
+from zoo.errors import ZooError
+from zoo.recipe.schema import Recipe
+from zoo.scores import higher_is_better, score
+
+
+@dataclass
+class Result:
+    scores: list[float] = field(default_factory=list)
+    marks: dict[int, float] = field(default_factory=dict)
+    """Scores on the way, by the number of the waypoint: the halves of the first fit's stages, then each fit."""
+    pruned: bool = False
+    error: str = ""
+    seconds: float = 0.0
+
+
+class _Pruned(Exception):
+    pass
+
+
+def run_trial(folds: list[Dataset], recipe: Recipe, seeds: int, metric: str, bars: dict[int, float]) -> Result:
+    """The trial gives up at a waypoint where it is worse than `bars`, the medians of the finished trials."""
+    from zoo.fitting.callbacks import Waypoints
+    from zoo.training.scoring import decision_rule, held_out_outputs
+    from zoo.training.stages import Trainer
+
+    result, began, sign = Result(), time.monotonic(), 1 if higher_is_better(metric) else -1
+
+    def passes(waypoint: int, value: float) -> None:
+        result.marks[waypoint] = value
+        if waypoint in bars and sign * value < sign * bars[waypoint]:
+            raise _Pruned
+
+    fits = [
+        (dataset, recipe.model_copy(update={"seed": (recipe.seed + n) % 2**32}))
+        for n in range(seeds)
+        for dataset in folds
+    ]
+    try:
+        for number, (dataset, seeded) in enumerate(fits, 1):
+            trainer = Trainer(seeded, dataset, [Waypoints(f"val_{metric}", passes)] if number == 1 else [])
+            trainer.run()
+            outputs = held_out_outputs(trainer.model, dataset)
+            found = score(dataset.validation.y, outputs["validation"], decision_rule(dataset, outputs), [metric])
+            if metric not in found:
+                raise ZooError(f"the validation examples leave {metric} undefined.")
+            result.scores.append(found[metric])
+            if number < len(fits):
+                passes(1000 + number, sum(result.scores) / number)
+    except _Pruned:
+        result.pruned = True
+    except ZooError as error:
+        result.error = str(error)
+    result.seconds = time.monotonic() - began
+    return result
