@@ -11,6 +11,7 @@ import numpy as np
 
 from zoo.backend import import_library, keras
 from zoo.errors import ZooError
+from zoo.graph import is_functional
 from zoo.recipe.options import builder_arguments
 from zoo.registry import builders
 from zoo.spec import DataSpec, TaskName
@@ -34,8 +35,8 @@ def build_model(table: dict[str, Any], spec: DataSpec) -> keras.Model:
     """The model that a `[model]` table describes."""
     name = table["builder"]
     model = builders()[name].function(spec, **builder_arguments(table))
-    if not isinstance(model, keras.Model) or not getattr(model, "outputs", None):
-        raise ZooError(f'the builder "{name}" must return a Functional keras.Model, not {type(model).__name__}.')
+    if not isinstance(model, keras.Model) or not is_functional(model):
+        raise ZooError(f'the builder "{name}" must return a Functional or Sequential keras.Model with one output.')
     if model.name.startswith(("functional", "sequential")):
         model.name = name
     return model

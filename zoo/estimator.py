@@ -87,7 +87,7 @@ class _ZooEstimator(BaseEstimator):
         overrides: dict[str, Any] | None = None,
         verbose: bool = False,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def _recipe(self, task: str) -> Recipe:
         given = self.get_params()

@@ -17,6 +17,7 @@ import numpy as np
 from zoo.artifacts.opening import open_model_file
 from zoo.artifacts.sessions import open_session
 from zoo.backend import keras, tf
+from zoo.graph import graph_of, is_stock, leaf_layers
 from zoo.runs.card import Card, Input
 
 DESCRIPTION = "zoo.json"
@@ -47,22 +48,42 @@ class Master:
         return [tf.TensorSpec([None, *self.card.input.shape], tf.float32, name) for name in names]
 
     @cached_property
+    def _without_randomness(self) -> keras.Model:
+        """`Random*` layers do nothing at inference, but still draw numbers, which cannot be exported."""
+
+        def is_idle(layer: Any) -> bool:
+            is_random = is_stock(layer) and type(layer).__name__.startswith(("Random", "Rand"))
+            return is_random and not isinstance(layer, keras.layers.RandomCrop)
+
+        if not any(map(is_idle, leaf_layers(self.model))):
+            return self.model
+        graph = graph_of(self.model)
+        inputs = [keras.Input(self.card.input.shape) for _ in graph.inputs]
+        values = graph.run(
+            inputs, lambda step, values: values[0] if is_idle(step.layer) else step.call(step.layer, values)
+        )
+        return keras.Model(inputs if len(inputs) > 1 else inputs[0], values[graph.output])
+
+    @cached_property
     def function(self) -> Any:
         """The model in inference mode. `model.export` would leave `Random*` layers switched on."""
+        model = self._without_randomness
 
         def serve(*inputs: Any) -> Any:
-            return self.model(inputs[0] if len(inputs) == 1 else list(inputs), training=False)
+            return model(inputs[0] if len(inputs) == 1 else list(inputs), training=False)
 
         return tf.function(serve, input_signature=self.signature, autograph=False)
 
     @cached_property
     def function_with_embedding(self) -> Any:
         """The same, with the embedding as a second result if the model has one."""
-        layers = {layer.name: layer for layer in self.model.layers}
-        name = next((name for name in ("tower_embedding", "left_embedding", "features") if name in layers), None)
-        if name is None:
+        model, names = self._without_randomness, ("tower_embedding", "left_embedding", "features")
+        graph = graph_of(model)
+        named = (step for step in graph.steps if step.layer.name in names and step.layer in model.layers)
+        step = next((step for step in named if graph.up_to(step.outputs[0]).inputs == graph.inputs[:1]), None)
+        if step is None:
             return self.function
-        both = keras.Model(self.model.inputs, [self.model.outputs[0], layers[name].output])
+        both = keras.Model(model.inputs, [model.outputs[0], step.node.outputs[0]])
         return tf.function(lambda *inputs: both(list(inputs)), input_signature=self.signature, autograph=False)
 
     @staticmethod

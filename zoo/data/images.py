@@ -40,7 +40,8 @@ def _split_folders(root: Path, notes: list[str]) -> list[tuple[int, Path]]:
 
 def read_image_folder(root: Path, request: Request) -> Source:
     notes: list[str] = []
-    left_out, paths, labels, parts = [], [], [], []
+    left_out: list[tuple[str, str]] = []
+    found: list[tuple[str, str, int]] = []
     spellings: dict[str, str] = {}
     for part, folder in sorted(_split_folders(root, notes)):
         loose = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and not is_hidden(path.name)]
@@ -54,13 +55,14 @@ def read_image_folder(root: Path, request: Request) -> Source:
                 notes.append(f"The class folder {path.relative_to(root)} has no images, so it is left out.")
             # Letter case may differ between the splits, but within one "a" and "A" are two classes.
             label = name if name in spellings.values() else spellings.get(name.casefold(), name)
-            paths, labels, parts = paths + files, labels + [label] * len(files), parts + [part] * len(files)
+            found += [(file, label, part) for file in files]
         spellings = spellings or {name.casefold(): name for name in names} | {name: name for name in names}
-    if not paths:
-        found = f"Its {len(left_out):,} images are in no class folder. " if left_out else ""
+    if not found:
+        loose_ones = f"Its {len(left_out):,} images are in no class folder. " if left_out else ""
         raise ZooError(
-            f"{root} has no class folders with images. {found}Make one folder a class, as in {root / 'cat' / '1.jpg'}."
+            f"{root} has no class folders with images. {loose_ones}Make one folder a class, as in cat/1.jpg."
         )
+    paths, labels, parts = zip(*found, strict=True)
     source = image_source(root, paths, np.array(labels), np.array(parts), request)
     source.notes, source.left_out = notes + source.notes, left_out + source.left_out
     return source
@@ -82,7 +84,7 @@ def choose_input(paths: Sequence[str], request: Request) -> Input:
     settings, hint = request.settings, request.hint if request.hint and request.hint.kind == "image" else None
     some = [paths[index] for index in np.unique(np.linspace(0, len(paths) - 1, _FILES_LOOKED_AT).astype(int))]
     looks = np.array(
-        [each for _, each in on_all_cores(_looks, some) if not isinstance(each, ZooError)] or [(32, 32, 1)]
+        [each for _, each in on_all_cores(_looks, some) if not isinstance(each, ZooError)] or [(32, 32, True)]
     )
     size = np.median(looks[:, :2], axis=0)
     if (shrink := settings.most_side / math.sqrt(size.prod())) < 1:

@@ -17,7 +17,7 @@ MOST_HELD_OUT_PAIRS = 100_000
 
 def can_pair(y: np.ndarray) -> bool:
     sizes = np.bincount(y)
-    return np.count_nonzero(sizes) > 1 and sizes.max() > 1
+    return bool(np.count_nonzero(sizes) > 1 and sizes.max() > 1)
 
 
 def draw_pairs(singles: Examples, count: int, rng: np.random.Generator) -> Examples:

@@ -73,7 +73,7 @@ class _Splitter:
     def move(self, part: int, amount: float, key: str, first: bool = False) -> None:
         """Move a share or a number of the training rows to `part`."""
         pool, groups, times = self._pool()
-        size = np.count_nonzero(pool)
+        size = int(pool.sum())
         count = int(amount) if amount >= 1 else min(max(round(amount * size), 1), size - 1)
         if count >= size:
             raise ZooError(f"data.{key} is {count:,}, but there are only {size:,} examples. Give a share, such as 0.1.")

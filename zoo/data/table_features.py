@@ -55,7 +55,7 @@ def learn(parsed: Parsed, train_rows: np.ndarray) -> list[Column]:
     has_empty, counts = np.zeros(width, bool), [np.zeros(len(labels) + 1, int) for labels in parsed.labels]
     for block in parsed.blocks(train_rows, width):
         has_empty |= np.isnan(block).any(axis=0)
-        for place in np.flatnonzero([bool(labels) for labels in parsed.labels]):
+        for place in (place for place, labels in enumerate(parsed.labels) if labels):
             counts[place] += np.bincount(block[:, place].astype(int) + 1, minlength=len(counts[place]))
     sample = parsed.values[train_rows[:: -(-len(train_rows) * max(width // 100, 1) // _MEDIAN_ROWS)]]
     most = int(np.clip(5e7 / len(train_rows), 50, 1000))

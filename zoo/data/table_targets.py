@@ -45,7 +45,7 @@ def read_targets(
         columns = [whole_column(reader, index, Column(name=table.names[index], kind="number")) for index in indices]
         y = np.stack(columns, axis=1, dtype=np.float32, casting="same_kind")
         y[list(reader.skipped)] = np.nan
-        present = ~np.isnan(y).any(axis=1)
+        present = np.isnan(y).sum(axis=1) == 0
         if task == "regression" or len(indices) > 1 or not numbers_are_classes(y[present, 0]):
             return y, [], present
     y, classes = _classes(reader, indices[0], known)

@@ -92,7 +92,8 @@ def _groups(reader: Reader, columns: list[Column], settings: Data, notes: list[s
             ]
         if (distinct := len(np.unique(groups))) < table.count:
             notes.append(
-                f'"{table.names[index]}" repeats ({distinct:,} values in {table.count:,} rows), so each value stays on one side of the splits.'
+                f'"{table.names[index]}" repeats ({distinct:,} values in {table.count:,} rows), '
+                "so each value stays on one side of the splits."
             )
             return groups
     return None
@@ -153,10 +154,12 @@ def _prepare_learning(source: Source, reader: Reader, columns: list[Column], kep
     ids = [index for index, column in enumerate(columns) if column.reason == _REASONS["id"]]
     id_place = max(ids, key=lambda index: len(reader.profile(index).counts), default=None)
     if table.count <= _MOST_NAMED_ROWS:
-        cells = range(1, table.count + 1) if id_place is None else table.cells(id_place, range(table.count))
-        source.names = [
-            f"row {cell}" if id_place is None else tidy(cell) for cell, keep in zip(cells, kept, strict=True) if keep
-        ]  # type: ignore[arg-type]
+        cells = (
+            [f"row {n + 1}" for n in range(table.count)]
+            if id_place is None
+            else table.cells(id_place, range(table.count))
+        )
+        source.names = [tidy(cell) for cell, keep in zip(cells, kept, strict=True) if keep]
 
     def encode(train_rows: np.ndarray) -> Encoded:
         learned = features.learn(parsed, train_rows)

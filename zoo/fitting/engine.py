@@ -38,6 +38,12 @@ def _is_plain(value: Any) -> bool:
     return value is None or isinstance(value, int | float | str)
 
 
+def _numbers(logs: dict[str, Any]) -> Scores:
+    return {
+        key: float(value) for key, value in logs.items() if np.ndim(value) == 0 and not isinstance(value, str | None)
+    }
+
+
 class Engine:
     def __init__(
         self,
@@ -139,8 +145,9 @@ class Engine:
             if penalty := learner.penalty():
                 logs["penalty"] = penalty
             rate = float(self.tally.rates[-1][-1])
-            self._all.on_epoch_end(epoch, logs)
-            row = {"epoch": epoch + 1, "step": self.step, **logs, "learning_rate": rate}
+            for callback in self.callbacks:  # One by one, so that the history gets what they add to the logs.
+                callback.on_epoch_end(epoch, logs)
+            row = {"epoch": epoch + 1, "step": self.step, **_numbers(logs), "learning_rate": rate}
             self.tally.close_epoch(row, self.step, learner.total_steps)
         self._settled = self.step
 

@@ -97,7 +97,8 @@ class Learner:
             padded[key][: chunk.steps] = values
         if self._resident[0] is not chunk.x:
             self._resident = chunk.x, primitives.to_device(chunk.x)
-        return chunk, *self._loop(self._resident[1], padded, chunk.steps)
+        losses, outputs = self._loop(self._resident[1], padded, chunk.steps)
+        return chunk, losses, outputs
 
     def rate(self) -> float:
         return float(self.optimizer.learning_rate.numpy())

@@ -57,7 +57,7 @@ class Objective:
         predicted = logits if self.on_logits else output
         if spec.task == "regression":
             # In standard units, so that one rate suits every target and several targets count alike.
-            scale = np.float32(spec.target_scale)
+            scale = np.array(spec.target_scale, np.float32)
             return self.loss(y / scale, predicted / scale, weights)
         if spec.task == "binary":
             if predicted.shape[-1] == 2:

@@ -13,9 +13,28 @@ _SGD_FORMS: dict[str, dict[str, Any]] = {
 }
 
 
+class Ftrl(keras.optimizers.Ftrl):
+    """FTRL that goes on from the weights as they are.
+
+    Keras's works them out afresh from its accumulators and the rate, so its first step erases pretrained
+    weights, and each change of the rate rescales them all.
+    """
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        ops, index = keras.ops, self._get_variable_index(variable)
+        rate, linear = ops.maximum(learning_rate, 1e-12), self._linears[index]
+        curvature = (ops.power(self._accumulators[index], -self.learning_rate_power) + self.beta) / rate
+        implied = -variable * (curvature + 2 * self.l2_regularization_strength)
+        self.assign(
+            linear,
+            ops.where(ops.equal(variable, 0), linear, implied - ops.sign(variable) * self.l1_regularization_strength),
+        )
+        super().update_step(gradient, variable, rate)
+
+
 def make_optimizer(fit: Fit, rate: Any) -> keras.optimizers.Optimizer:
     name = fit.optimizer.name
-    classes = {key.lower(): value for key, value in vars(keras.optimizers).items()}
+    classes = {key.lower(): value for key, value in vars(keras.optimizers).items()} | {"ftrl": Ftrl}
     arguments = _SGD_FORMS.get(name, {}) | fit.optimizer.arguments
     for key in ("beta_1", "beta_2", "rho", "momentum"):
         if isinstance(arguments.get(key), int | float) and not 0 <= arguments[key] < 1:

@@ -20,7 +20,8 @@ class Gallery:
     def __init__(self, predictor: Predictor, folder: str | Path, on_error: OnError = raise_it) -> None:
         if not Path(folder).is_dir():
             raise ZooError(f"the gallery {folder} is not a folder.")
-        self.predictor, self.files, embeddings = predictor, [], []
+        self.predictor, embeddings = predictor, []
+        self.files: list[str] = []
         self._rule = predictor.card.similarity
         self._by_distance = bool(self._rule and self._rule.join == "distance")
         for batch in batches([Path(folder)], predictor.card.input, on_error, report_empty=False):

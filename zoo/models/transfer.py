@@ -31,14 +31,16 @@ _MOST_VALUES_TO_FLATTEN = 8192
 
 def is_backbone(name: str) -> bool:
     entry = builders().entries.get(name)
-    return entry is not None and "weights" in option_schema(entry.function).model_fields
+    return entry is not None and name != "transfer" and "weights" in option_schema(entry.function).model_fields
 
 
 @register_model("transfer")
 def transfer(
     spec: DataSpec,
     *,
-    source: Annotated[str, Field(description='A pretrained name, a backbone, a run folder, a Keras file or "auto".')],
+    source: Annotated[
+        str, Field(description='A pretrained name, a backbone, a run folder, a Keras file or "auto".')
+    ] = "resnet18",
     blocks: Annotated[
         Count | str | None, Field(description='Keep this many, up to this one, or "auto". Default: all.')
     ] = None,
@@ -58,7 +60,7 @@ def transfer(
         raise ZooError(
             '"auto" is settled on the data, so it works only for the model of a recipe that is being trained.'
         )
-    if source != "transfer" and is_backbone(source):
+    if is_backbone(source):
         model = build_model({"builder": source, "weights": weights}, spec)
     else:
         model = load(source)

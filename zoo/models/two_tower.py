@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from zoo.artifacts.opening import load
 from zoo.backend import keras
@@ -20,7 +20,7 @@ from zoo.spec import DataSpec
 _FIRST_JOIN_BLOCK = 100  # Past any tower's blocks.
 
 
-def _tower_graph(table: dict[str, object], spec: DataSpec) -> Graph:
+def _tower_graph(table: dict[str, Any], spec: DataSpec) -> Graph:
     graph = graph_of(build_model(table, replace(spec, outputs=2, task="multiclass")))
     features = graph.last_named("features")
     dense = [step for step in graph.steps if isinstance(step.layer, keras.layers.Dense)]

@@ -17,57 +17,59 @@ PARTICULAR_KEYS = (
 
 
 class Data(Section):
-    source: str | None = Field(None, description="A named data set, a file, a folder or a file pattern.")
+    source: str | None = Field(default=None, description="A named data set, a file, a folder or a file pattern.")
     seed: Annotated[int, Field(ge=0, lt=2**32)] | None = Field(
-        None, description="The seed of the splits. Default: the recipe's seed."
+        default=None, description="The seed of the splits. Default: the recipe's seed."
     )
     validation: NonNegative = Field(
-        0.1, description="The share (below 1) or number of training examples to validate on."
+        default=0.1, description="The share (below 1) or number of training examples to validate on."
     )
     test: NonNegative = Field(
-        0.2, description="The share or number to test on, for data with no test split of its own."
+        default=0.2, description="The share or number to test on, for data with no test split of its own."
     )
     validation_from: Literal["random", "first"] = Field(
-        "random", description='"first" takes the first training examples: a fixed validation set.'
+        default="random", description='"first" takes the first training examples: a fixed validation set.'
     )
     train_on: Literal["train", "validation"] = Field(
-        "train", description='"validation" swaps the two, to train on what another run held out.'
+        default="train", description='"validation" swaps the two, to train on what another run held out.'
     )
-    classes: Names = Field((), description="Keep only these classes.")
-    per_class: Count | None = Field(None, description="Keep this many training examples of each class.")
-    validation_per_class: Count | None = Field(None, description="The same for validation examples.")
+    classes: Names = Field(default=(), description="Keep only these classes.")
+    per_class: Count | None = Field(default=None, description="Keep this many training examples of each class.")
+    validation_per_class: Count | None = Field(default=None, description="The same for validation examples.")
     task: Literal["auto", "multiclass", "binary", "regression"] = Field(
-        "auto", description="By default it follows from the target."
+        default="auto", description="By default it follows from the target."
     )
-    positive: str | None = Field(None, description="The positive class of two. Default: the rarer one.")
-    standardize: bool = Field(True, description="Give numeric columns mean 0 and variance 1 in the model.")
+    positive: str | None = Field(default=None, description="The positive class of two. Default: the rarer one.")
+    standardize: bool = Field(default=True, description="Give numeric columns mean 0 and variance 1 in the model.")
     image_size: Annotated[tuple[Annotated[int, Field(ge=4, le=2048)], ...], OneOrMany] = Field(
-        (),
+        default=(),
         max_length=2,
         description="Image files: a side, or height and width. Default: chosen from the files.",
     )
     most_side: Annotated[int, Field(ge=8, le=2048)] = Field(
-        64, description="Image files: a chosen size has at most the area of a square of this side."
+        default=64, description="Image files: a chosen size has at most the area of a square of this side."
     )
-    channels: Literal[1, 3] | None = Field(None, description="Image files. Default: 1 if they are all grey.")
+    channels: Literal[1, 3] | None = Field(default=None, description="Image files. Default: 1 if they are all grey.")
     handwriting: bool | None = Field(
-        None, description="Bring image files to MNIST's form. Default: as the named data set needs."
+        default=None, description="Bring image files to MNIST's form. Default: as the named data set needs."
     )
-    target: Names = Field((), description="Tables: the columns to predict, by name or position from 1.")
-    exclude: Names = Field((), description="Tables: columns to leave out.")
-    types: dict[str, ColumnType] = Field({}, description="Tables: the type of a column, by its name.")
+    target: Names = Field(default=(), description="Tables: the columns to predict, by name or position from 1.")
+    exclude: Names = Field(default=(), description="Tables: columns to leave out.")
+    types: dict[str, ColumnType] = Field(default={}, description="Tables: the type of a column, by its name.")
     group: str | None = Field(
-        None, description='Tables: keep rows that share this column on one side. "rows" splits by row.'
+        default=None, description='Tables: keep rows that share this column on one side. "rows" splits by row.'
     )
-    time: str | None = Field(None, description="Tables: validate and test on the latest rows by this column.")
-    header: Literal["auto", "yes", "no"] = Field("auto", description="Tables: whether a row names the columns.")
-    decimal: Literal[".", ","] | None = Field(None, description="Tables: the decimal mark, where it is unclear.")
-    sheet: str | None = Field(None, description="Workbooks: the sheet. Default: the only one with cells.")
+    time: str | None = Field(default=None, description="Tables: validate and test on the latest rows by this column.")
+    header: Literal["auto", "yes", "no"] = Field(default="auto", description="Tables: whether a row names the columns.")
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="Tables: the decimal mark, where it is unclear."
+    )
+    sheet: str | None = Field(default=None, description="Workbooks: the sheet. Default: the only one with cells.")
     hold_out: Literal["examples", "classes"] = Field(
-        "examples", description='Pairs: "classes" validates and tests on classes that training never sees.'
+        default="examples", description='Pairs: "classes" validates and tests on classes that training never sees.'
     )
     turned_classes: bool = Field(
-        False, description="Pairs: add each training class's quarter turns and mirror images as new classes."
+        default=False, description="Pairs: add each training class's quarter turns and mirror images as new classes."
     )
 
     @model_validator(mode="after")

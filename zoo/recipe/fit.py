@@ -34,11 +34,11 @@ class Named(Section):
 
 
 class Optimizer(Named):
-    name: OptimizerName = Field("adam", description="The optimizer. Other keys here are its Keras arguments.")
+    name: OptimizerName = Field(default="adam", description="The optimizer. Other keys here are its Keras arguments.")
 
 
 class Loss(Named):
-    name: LossName = Field("auto", description="The loss. Other keys here are its Keras arguments.")
+    name: LossName = Field(default="auto", description="The loss. Other keys here are its Keras arguments.")
 
 
 _SCHEDULE_KEYS = {
@@ -53,27 +53,27 @@ _SCHEDULE_KEYS = {
 
 class Schedule(Section):
     name: Literal["constant", "piecewise", "exponential", "power", "cosine", "plateau"] = Field(
-        "constant", description="How the rate changes."
+        default="constant", description="How the rate changes."
     )
     unit: Literal["epochs", "steps", "share"] = Field(
-        "epochs", description="What lengths are counted in. A share is a part of the whole stage."
+        default="epochs", description="What lengths are counted in. A share is a part of the whole stage."
     )
-    warmup: NonNegative = Field(0, description="The rate first rises in a straight line for this long.")
-    length: Positive | None = Field(None, description="The time scale of the decay. Default: the stage.")
+    warmup: NonNegative = Field(default=0, description="The rate first rises in a straight line for this long.")
+    length: Positive | None = Field(default=None, description="The time scale of the decay. Default: the stage.")
     decay: Annotated[float, Field(gt=0, le=1)] = Field(
-        0.1, description="Exponential: the factor for each `length`. Plateau: the factor for each cut."
+        default=0.1, description="Exponential: the factor for each `length`. Plateau: the factor for each cut."
     )
-    staircase: bool = Field(False, description="Exponential: fall in jumps, once each `length`.")
-    power: NonNegative = Field(1.0, description="Power: c in `rate * (1 + t / length) ** -c`.")
-    floor: Share = Field(0.0, description="Cosine and plateau: the lowest rate, as a share of the first.")
+    staircase: bool = Field(default=False, description="Exponential: fall in jumps, once each `length`.")
+    power: NonNegative = Field(default=1.0, description="Power: c in `rate * (1 + t / length) ** -c`.")
+    floor: Share = Field(default=0.0, description="Cosine and plateau: the lowest rate, as a share of the first.")
     boundaries: Annotated[tuple[Positive, ...], OneOrMany] = Field(
-        (), description="Piecewise: when the rate changes. Default: half and three quarters of the way."
+        default=(), description="Piecewise: when the rate changes. Default: half and three quarters of the way."
     )
     factors: Annotated[tuple[Positive, ...], OneOrMany] = Field(
-        (), description="Piecewise: the share of the first rate after each boundary. Default: 0.1, 0.01, ..."
+        default=(), description="Piecewise: the share of the first rate after each boundary. Default: 0.1, 0.01, ..."
     )
-    patience: Count = Field(2, description="Plateau: epochs without progress before a cut.")
-    monitor: str = Field("val_loss", description="Plateau: the history column to watch.")
+    patience: Count = Field(default=2, description="Plateau: epochs without progress before a cut.")
+    monitor: str = Field(default="val_loss", description="Plateau: the history column to watch.")
 
     @model_validator(mode="after")
     def _keys_suit_the_name(self) -> Self:
@@ -92,28 +92,28 @@ class Schedule(Section):
 
 
 class EarlyStopping(Section):
-    monitor: str = Field("val_loss", description="`val_loss`, or `val_` and a metric.")
-    patience: Count = Field(10, description="Checks without progress before training stops.")
-    every: Count | None = Field(None, description="Check every so many steps. Default: once an epoch.")
-    min_delta: NonNegative = Field(0.0, description="A smaller gain is no progress.")
+    monitor: str = Field(default="val_loss", description="`val_loss`, or `val_` and a metric.")
+    patience: Count = Field(default=10, description="Checks without progress before training stops.")
+    every: Count | None = Field(default=None, description="Check every so many steps. Default: once an epoch.")
+    min_delta: NonNegative = Field(default=0.0, description="A smaller gain is no progress.")
 
 
 class Augment(Section):
-    shift: NonNegative = Field(0, description="The largest shift: pixels, or below 1 a share of the side.")
-    rotate: Annotated[float, Field(ge=0, le=180)] = Field(0, description="The largest turn, in degrees.")
-    zoom: Share = Field(0, description="The largest change of size, as a share.")
-    stretch: Share = Field(0, description="The largest change of the aspect ratio, as a share.")
-    shear: Share = Field(0, description="The largest slant, as a share of the height.")
-    crop: Share = Field(0, description="Cut up to this share off each side's length, and enlarge the rest.")
+    shift: NonNegative = Field(default=0, description="The largest shift: pixels, or below 1 a share of the side.")
+    rotate: Annotated[float, Field(ge=0, le=180)] = Field(default=0, description="The largest turn, in degrees.")
+    zoom: Share = Field(default=0, description="The largest change of size, as a share.")
+    stretch: Share = Field(default=0, description="The largest change of the aspect ratio, as a share.")
+    shear: Share = Field(default=0, description="The largest slant, as a share of the height.")
+    crop: Share = Field(default=0, description="Cut up to this share off each side's length, and enlarge the rest.")
     flip: Literal[False, True, "horizontal", "vertical", "both"] = Field(
-        False, description="Mirror half of the images. `true` is horizontal."
+        default=False, description="Mirror half of the images. `true` is horizontal."
     )
-    transpose: bool = Field(False, description="Swap rows and columns in half of the (square) images.")
-    erase: Share = Field(0, description="In half of the images, blank a box with this share of the side.")
-    brightness: Share = Field(0, description="The largest change, as a share of the full range.")
-    contrast: Share = Field(0, description="The largest change, as a share.")
-    saturation: Annotated[float, Field(ge=0, le=1)] = Field(0, description="The largest change, as a share.")
-    hue: Annotated[float, Field(ge=0, le=0.5)] = Field(0, description="The largest share of a full turn.")
+    transpose: bool = Field(default=False, description="Swap rows and columns in half of the (square) images.")
+    erase: Share = Field(default=0, description="In half of the images, blank a box with this share of the side.")
+    brightness: Share = Field(default=0, description="The largest change, as a share of the full range.")
+    contrast: Share = Field(default=0, description="The largest change, as a share.")
+    saturation: Annotated[float, Field(ge=0, le=1)] = Field(default=0, description="The largest change, as a share.")
+    hue: Annotated[float, Field(ge=0, le=0.5)] = Field(default=0, description="The largest share of a full turn.")
 
     @property
     def active(self) -> list[str]:
@@ -121,51 +121,53 @@ class Augment(Section):
 
 
 class Prune(Section):
-    sparsity: Share = Field(0.9, description="The share of the kernels' weights to set to zero.")
-    until: Share = Field(0.6, description="Reach it by this share of the stage. 0 prunes at the start.")
+    sparsity: Share = Field(default=0.9, description="The share of the kernels' weights to set to zero.")
+    until: Share = Field(default=0.6, description="Reach it by this share of the stage. 0 prunes at the start.")
 
 
 class Fit(Section):
-    name: str | None = Field(None, description="The stage's name in the history and the report.")
+    name: str | None = Field(default=None, description="The stage's name in the history and the report.")
     epochs: Count | Literal["auto"] = Field(
-        10, description='Passes over the data. "auto" aims at `auto_steps` steps, with 3 epochs at least.'
+        default=10, description='Passes over the data. "auto" aims at `auto_steps` steps, with 3 epochs at least.'
     )
-    auto_steps: Count = Field(2000, description='The steps that `epochs = "auto"` aims at.')
-    steps: Count | None = Field(None, description="The length in steps, in place of `epochs`.")
+    auto_steps: Count = Field(default=2000, description='The steps that `epochs = "auto"` aims at.')
+    steps: Count | None = Field(default=None, description="The length in steps, in place of `epochs`.")
     batch_size: Count | Literal["auto"] = Field(
-        32, description='Examples a step. "auto" grows from 32 to 1,024 with the data.'
+        default=32, description='Examples a step. "auto" grows from 32 to 1,024 with the data.'
     )
     optimizer: Optimizer = Field(default_factory=Optimizer)
-    learning_rate: Positive | Literal["auto"] = Field(0.001, description='"auto" runs the range test first.')
+    learning_rate: Positive | Literal["auto"] = Field(default=0.001, description='"auto" runs the range test first.')
     schedule: Schedule = Field(default_factory=Schedule)
-    clip_norm: Positive | None = Field(None, description="The largest norm of all gradients together.")
-    clip_value: Positive | None = Field(None, description="The largest size of any one gradient value.")
+    clip_norm: Positive | None = Field(default=None, description="The largest norm of all gradients together.")
+    clip_value: Positive | None = Field(default=None, description="The largest size of any one gradient value.")
     average_weights: Annotated[float, Field(gt=0, lt=1)] | None = Field(
-        None, description="Keep a moving average of the weights with this momentum, and save that."
+        default=None, description="Keep a moving average of the weights with this momentum, and save that."
     )
     loss: Loss = Field(default_factory=Loss)
-    label_smoothing: Share = Field(0.0, description="Move this share of each label to all classes.")
+    label_smoothing: Share = Field(default=0.0, description="Move this share of each label to all classes.")
     metrics: Annotated[tuple[MetricName, ...], OneOrMany] = Field(
-        (), description="Figures for the history and the card, beside accuracy or RMSE."
+        default=(), description="Figures for the history and the card, beside accuracy or RMSE."
     )
     early_stopping: EarlyStopping | None = None
-    max_seconds: Positive | None = Field(None, description="Stop the stage after this long.")
-    tensorboard: bool = Field(False, description="Write TensorBoard logs into the run folder.")
-    callbacks: tuple[Named, ...] = Field((), description="Registered callbacks, with their arguments.")
+    max_seconds: Positive | None = Field(default=None, description="Stop the stage after this long.")
+    tensorboard: bool = Field(default=False, description="Write TensorBoard logs into the run folder.")
+    callbacks: tuple[Named, ...] = Field(default=(), description="Registered callbacks, with their arguments.")
     augment: Augment = Field(default_factory=Augment)
     prune: Prune | None = None
-    zero_below: Positive | None = Field(None, description="After the stage, zero the kernel weights smaller than this.")
+    zero_below: Positive | None = Field(
+        default=None, description="After the stage, zero the kernel weights smaller than this."
+    )
     freeze: Annotated[int, Field(ge=0)] | str = Field(
-        0, description='Freeze this many blocks, or up to the named block, or "body": all but the head.'
+        default=0, description='Freeze this many blocks, or up to the named block, or "body": all but the head.'
     )
     only_if_it_helps: bool = Field(
-        False, description="Transfer: skip this stage if validation shows that frozen features suit the data."
+        default=False, description="Transfer: skip this stage if validation shows that frozen features suit the data."
     )
-    backbone_rate: Positive = Field(1.0, description="The rate of all but the head, as a share of the rate.")
-    train_batch_norm: bool = Field(False, description="Let a pretrained model's batch-norm statistics move.")
-    cache_features: bool = Field(True, description="Compute the frozen part's output once where that is exact.")
+    backbone_rate: Positive = Field(default=1.0, description="The rate of all but the head, as a share of the rate.")
+    train_batch_norm: bool = Field(default=False, description="Let a pretrained model's batch-norm statistics move.")
+    cache_features: bool = Field(default=True, description="Compute the frozen part's output once where that is exact.")
     precision: Literal["float32", "bfloat16", "auto"] = Field(
-        "float32", description='For convolutions in training. "auto" is bfloat16 on CPUs that have it.'
+        default="float32", description='For convolutions in training. "auto" is bfloat16 on CPUs that have it.'
     )
 
     @model_validator(mode="after")

@@ -47,7 +47,7 @@ def changed(recipe: Recipe, overrides: Mapping[str, Any]) -> Recipe:
 def resolve(table: Table, overrides: Mapping[str, Any] | None = None) -> Recipe:
     overrides = dict(overrides or {})
     # An ensemble's member recipe lies under all other settings, so it is chosen before they are applied.
-    first = {key: overrides.pop(key) for key in ("model.builder", "model.recipe") if key in overrides}
+    first: Table = {key: overrides.pop(key) for key in ("model.builder", "model.recipe") if key in overrides}
     if first.get("model.builder") == "ensemble" and _model(table).get("builder") != "ensemble":
         table = table | {"model": {"builder": "ensemble", "member": _model(table)}}
     table = apply_overrides(_with_member_recipe(apply_overrides(table, first)), overrides)

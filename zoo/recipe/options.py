@@ -58,7 +58,7 @@ def builder_arguments(table: dict[str, Any]) -> dict[str, Any]:
     """The keyword arguments that a `[model]` table stands for."""
     builder = builders()[table["builder"]].function
     options = resolve_model(table)
-    arguments = {}
+    arguments: dict[str, Any] = {}
     for parameter in _parameters(builder):
         default = parameter.default
         if dataclasses.is_dataclass(default) and not isinstance(default, type):

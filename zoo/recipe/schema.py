@@ -15,19 +15,21 @@ FORMAT_VERSION = 1
 
 class Recipe(Section):
     format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = Field(
-        FORMAT_VERSION, description="The version of the recipe format."
+        default=FORMAT_VERSION, description="The version of the recipe format."
     )
-    name: str = Field("recipe", description="The run's name. Default: the file's name.")
-    description: str = Field("", description="One sentence, for `zoo list` and the report.")
+    name: str = Field(default="recipe", description="The run's name. Default: the file's name.")
+    description: str = Field(default="", description="One sentence, for `zoo list` and the report.")
     seed: Annotated[int, Field(ge=0, lt=2**32)] = Field(
-        0, description="Decides the splits, the first weights, the order, dropout and augmentation."
+        default=0, description="Decides the splits, the first weights, the order, dropout and augmentation."
     )
-    checkpoint_seconds: Positive = Field(30, description="The time between checkpoints.")
+    checkpoint_seconds: Positive = Field(default=30, description="The time between checkpoints.")
     data: Data = Field(default_factory=Data)
     model: dict[str, Any] = Field(description="`builder`, and that builder's options.")
     fit: Fit = Field(default_factory=Fit)
-    stages: tuple[Fit, ...] = Field((), description="Stages in order. Each takes `[fit]` and changes some keys.")
-    search: dict[str, Any] = Field({}, description="Ranges and choices for `zoo search`, by dotted key.")
+    stages: tuple[Fit, ...] = Field(
+        default=(), description="Stages in order. Each takes `[fit]` and changes some keys."
+    )
+    search: dict[str, Any] = Field(default={}, description="Ranges and choices for `zoo search`, by dotted key.")
 
     @property
     def plan(self) -> tuple[Fit, ...]:

@@ -1,5 +1,6 @@
 """Training an ensemble: several runs, and then a builder."""
 
+import functools
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -67,7 +68,7 @@ def train_member(dataset: Dataset, recipe: Recipe, folder: Path | None, callback
         run = run_recipe(
             recipe,
             lambda: dataset,
-            lambda *given: train_stages(*given, callbacks),
+            functools.partial(train_stages, callbacks=callbacks),
             folder or Path(scratch),
             resume=True,
             part=True,

@@ -7,7 +7,7 @@ from typing import Any
 
 from zoo.errors import ZooError
 from zoo.recipe.loading import load_recipe
-from zoo.recipe.merging import flatten, parse_assignment
+from zoo.recipe.merging import parse_assignment
 from zoo.recipe.schema import Recipe
 
 ARRAYS = "arrays from Python"
@@ -22,7 +22,7 @@ def requested_recipe(
 ) -> Recipe:
     """The recipe with the caller's data, target, seed and overrides in it."""
     if isinstance(overrides, Mapping):
-        changes = flatten(overrides)
+        changes = dict(overrides)
     else:
         changes = dict(map(parse_assignment, [overrides] if isinstance(overrides, str) else overrides or ()))
     if data is not None:

@@ -148,7 +148,8 @@ class Study:
     def run(self, executor: Executor) -> None:
         """No trial starts after the budget of time is used, and those under way are finished."""
         deadline = time.monotonic() + (self.plan.seconds or float("inf"))
-        proposals, running = self._proposals(), {}
+        proposals = self._proposals()
+        running: dict[Any, Any] = {}
         while True:
             while len(running) < executor.workers and time.monotonic() < deadline and (trial := next(proposals, None)):
                 self.space.suggest(trial)

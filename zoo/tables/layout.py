@@ -57,10 +57,17 @@ def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
 
 
 def find_separator(text: str) -> str:
-    """The one that splits most rows alike. Commas come last, since they also stand inside numbers."""
-    shapes = {mark: usual_width([row for _, row in records(text, mark)]) for mark in "\t;|,"}
-    best = max((count for width, count in shapes.values() if width > 1), default=0)
-    return next((mark for mark, (width, count) in shapes.items() if width > 1 and count >= 0.9 * best), ",")
+    """The one that splits most rows alike. Commas lose a tie, since they also stand inside numbers."""
+
+    def rows_split_alike(mark: str) -> int:
+        rows = [row for _, row in records(text, mark)]
+        width, count = usual_width(rows)
+        # The wrong separator cuts through quoted cells, and leaves their quotes behind.
+        cut_quotes = sum(any(cell.count('"') % 2 for cell in row) for row in rows if not is_comment(row))
+        return 2 * count - cut_quotes if width > 1 else 0
+
+    merits = {mark: rows_split_alike(mark) for mark in "\t;|,"}
+    return max(merits, key=merits.__getitem__) if any(merits.values()) else ","
 
 
 def _is_value(cell: Cell) -> bool:

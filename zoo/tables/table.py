@@ -69,7 +69,7 @@ def as_cell(value: Any) -> Cell:
         return ""
     if isinstance(value, bool | np.bool_ | date):
         return str(value)
-    if isinstance(value, int | np.integer) and abs(value) > 2**53:
+    if isinstance(value, int | np.integer) and abs(int(value)) > 2**53:
         return str(value)
     return float(value) if isinstance(value, int | float | np.number) else str(value)
 

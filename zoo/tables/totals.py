@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from zoo.tables.cells import Cell, name_key, parse_number, tidy
 from zoo.tables.table import Table
 
@@ -21,7 +19,7 @@ def _adds_up(columns: list[list[Cell]], start: int, row: int) -> list[bool]:
         for mark in ".,":
             if total := parse_number(cells[row], mark):
                 above = [parse_number(cell, mark) or 0 for cell in cells[start:row]]
-                answers.append(np.count_nonzero(above) > 1 and abs(sum(above) - total) <= 1e-3 * abs(total))
+                answers.append(sum(map(bool, above)) > 1 and abs(sum(above) - total) <= 1e-3 * abs(total))
                 break
     return answers
 

@@ -7,7 +7,7 @@ import math
 from zoo.backend import keras
 from zoo.data.examples import Dataset
 from zoo.errors import ZooError
-from zoo.graph import graph_of, is_functional
+from zoo.graph import graph_of
 from zoo.machine import require_memory
 from zoo.recipe.schema import Recipe
 from zoo.registry import builders
@@ -41,7 +41,7 @@ def check_model(model: keras.Model, dataset: Dataset, batch_size: int) -> None:
     found, columns = tuple(model.outputs[0].shape[1:]), dataset.spec.outputs
     if found != (columns,) and not (dataset.spec.task == "binary" and found == (1,)):
         raise ZooError(f"the model returns the shape {found}, but the data needs {columns} outputs: use spec.outputs.")
-    steps = graph_of(model).steps if is_functional(model) else ()
+    steps = graph_of(model).steps
     values = sum(math.prod(side or 1 for side in step.output_shape) for step in steps) + math.prod(dataset.input.shape)
     require_memory(
         16 * model.count_params() + 8 * values * batch_size,

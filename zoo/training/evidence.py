@@ -29,7 +29,7 @@ def _spread(examples: Examples) -> Examples:
 
 
 def _names(dataset: Dataset, examples: Examples) -> list[str]:
-    rows = examples.rows.reshape(len(examples), -1) if len(examples) else []
+    rows = examples.rows[:, None] if examples.rows.ndim == 1 else examples.rows
     return [" | ".join(dataset.names[row] if len(dataset.names) else f"row {row + 1}" for row in each) for each in rows]
 
 

@@ -86,7 +86,7 @@ def set_threshold(model: keras.Model, dataset: Dataset, by_cosine: bool) -> None
         logits.layer.set_weights([np.array([[scale]]), np.array([offset])])
     else:
         values = Evaluator(Forward(graph.up_to(logits.outputs[0])), model.variables).outputs(pairs)[:, 0]
-        logits.layer.bias.assign_sub(np.float32([best_threshold(pairs.y == 1, values, by_f1=False)]))
+        logits.layer.bias.assign_sub(np.array([best_threshold(pairs.y == 1, values, by_f1=False)], np.float32))
 
 
 def similarity_of(model: keras.Model, table: dict[str, Any]) -> Similarity | None:

@@ -1,11 +1,10 @@
 """Making sure that a run goes on with the recipe and the data that it began with."""
 
-import tomllib
 from pathlib import Path
 
 from zoo.errors import ZooError, listing
 from zoo.files import write_text
-from zoo.recipe.loading import read_table
+from zoo.recipe.loading import read_table, resolve
 from zoo.recipe.merging import flatten
 from zoo.recipe.schema import Recipe
 from zoo.runs.folder import RECIPE, WORK
@@ -17,7 +16,7 @@ _FREE_KEYS = ("data.source", "name", "description", "checkpoint_seconds")
 def require_same_recipe(folder: Path, recipe: Recipe) -> None:
     if not (folder / RECIPE).is_file():
         return
-    before, now = flatten(read_table(folder / RECIPE)), flatten(tomllib.loads(recipe.toml()))
+    before, now = flatten(resolve(read_table(folder / RECIPE)).table()), flatten(recipe.table())
     changes = [
         f"{key} was {before.get(key, 'unset')} and is now {now.get(key, 'unset')}"
         for key in before | now

@@ -1,0 +1,55 @@
+"""Measure the zoo beside its peers, and write the tables of docs/benchmarks.md.
+
+    ZOO_DATA=data python scripts/benchmark.py --peers PEERS/bin/python [PART...]
+
+PEERS is another environment, with torch, timm, fastai, keras, tensorflow, jax and keras-tuner. Run nothing else
+meanwhile. With `--work DIR`, finished processes are remembered, so a second call goes on where the first stopped.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import durability, own_data, pairs, prediction, search, training, transfer
+from benchmarks.bench import Bench
+from pages import markdown_table, replace_section
+
+PARTS = {
+    "start": training.start,
+    "fast": training.fast,
+    "throughput": training.throughput,
+    "augmentation": training.augmentation,
+    "best": training.best,
+    "prediction": prediction.speed,
+    "photos": prediction.fidelity,
+    "tables": own_data.tables,
+    "images": own_data.images,
+    "large": own_data.large,
+    "finetune": transfer.finetune,
+    "few_shot": transfer.few_shot,
+    "pairs": pairs.accuracy,
+    "pair_costs": pairs.costs,
+    "durability": durability.costs,
+    "estimator": search.estimator,
+    "search": search.command,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--peers", type=Path, help="the Python of the peers' environment")
+    parser.add_argument("--work", type=Path, help="keep runs, data and timings here")
+    arguments = parser.parse_args()
+    if strangers := set(arguments.parts) - set(PARTS):
+        parser.error(f"unknown parts: {', '.join(strangers)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench((arguments.work or Path(scratch)).absolute(), arguments.peers)
+        for name in arguments.parts or PARTS:
+            table = markdown_table(["what", "measured", "target", ""], PARTS[name](bench))
+            print(f"{name}\n{table}", flush=True)
+            replace_section("docs/benchmarks.md", name, table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""MNIST digits drawn again as people photograph or paint them."""
+
+import io
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+STYLES = ("dark on light", "light on dark", "off centre", "any size", "thin pen", "uneven paper", "transparent", "all")
+
+
+def _thinned(ink: np.ndarray) -> np.ndarray:
+    """The ridge along the middle of each stroke, as a fine pen would draw it."""
+    depth = ndimage.gaussian_filter(ndimage.distance_transform_edt(ink > 0.4), len(ink) / 100)
+    return np.clip((depth / np.maximum(ndimage.maximum_filter(depth, len(ink) // 14 | 1), 1) - 0.75) * 8, 0, 1) * (
+        ink > 0.4
+    )
+
+
+def redrawn(digit: np.ndarray, style: str, rng: np.random.Generator) -> Image.Image:
+    def has(name: str) -> bool:
+        return style in (name, "all")
+
+    side = int(rng.integers(90, 420)) if has("any size") else 168
+    ink = np.asarray(Image.fromarray(digit).resize((side, side), Image.Resampling.BICUBIC)) / 255
+    ink = _thinned(ink) if has("thin pen") else ink
+    if has("off centre"):
+        ink = np.pad(ink, rng.integers(0, side, (2, 2)))
+    if style == "transparent":
+        colour = np.broadcast_to(rng.choice([0, 255]), (*ink.shape, 3))
+        return Image.fromarray(np.dstack([colour, ink * 255]).astype("uint8"))
+    paper, pen = (
+        (rng.uniform(20, 70, 3), rng.uniform(200, 255, 3))
+        if style == "light on dark"
+        else (rng.uniform(200, 250, 3), rng.uniform(0, 90, 3))
+    )
+    pixels = paper + (pen - paper) * ink[..., None]
+    if has("uneven paper"):
+        rows, columns = np.indices(ink.shape) / max(ink.shape)
+        slope = rng.normal(size=2) @ np.stack([rows, columns], axis=1)
+        light = (
+            1
+            - 0.3 * (slope - slope.min()) / np.ptp(slope)
+            - 0.2 / (1 + np.exp(-30 * (rows + columns - rng.uniform(0.3, 1.5))))
+        )
+        pixels = pixels * light[..., None] + rng.normal(0, 5, pixels.shape)
+    Image.fromarray(np.clip(pixels, 0, 255).astype("uint8")).save(file := io.BytesIO(), "jpeg", quality=80)
+    return Image.open(file)

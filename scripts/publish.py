@@ -1,0 +1,64 @@
+"""Train the shipped models, and publish them into the package.
+
+    python scripts/publish.py [NAME...]
+
+Each is trained with seed 0 into WORK/NAME, unless a finished run is there already. Sources come before the
+models that start from them. The table in README.md is written last.
+"""
+
+import argparse
+import shutil
+from pathlib import Path
+
+import numpy as np
+from benchmarks.bench import seconds_of
+from pages import markdown_table, replace_section
+
+import zoo
+from zoo.files import atomic
+from zoo.runs.folder import CARD, MASTER, ONNX, RECIPE, pretrained, pretrained_folder
+
+NAMES = (
+    "mnist_mlp", "mnist_small_cnn", "mnist_deep_cnn", "mnist_fast", "mnist_best", "mnist_best_ensemble", "mnist_low",
+    "mnist_low_cnn", "mnist_pairs", "mnist_siamese", "fashion_best", "omniglot_siamese",
+)  # fmt: skip
+
+
+def publish(name: str, work: Path) -> None:
+    run = zoo.train(name, out=work / name, resume=True)
+    if run.card.missing:
+        raise SystemExit(f"{name} lacks {run.card.missing}")
+    predictor, card = zoo.Predictor(run.path), run.card
+    one = [np.full((1, *card.input.shape), 9, np.float32)] * (1 + card.input.pair)
+    card.latency_ms = round(1000 * seconds_of(lambda: predictor.predict(*one), 500), 3)
+    shutil.rmtree(pretrained_folder() / name, ignore_errors=True)
+    with atomic(pretrained_folder() / name) as folder:
+        folder.mkdir()
+        for file in (RECIPE, MASTER, ONNX):
+            shutil.copyfile(run.path / file, folder / file)
+        card.write(folder / CARD)
+
+
+def table() -> str:
+    runs = [zoo.Run(name) for name in NAMES if name in pretrained()]
+    rows = [
+        (
+            f"`{run.card.name}`",
+            f"{run.metrics['test']['accuracy']:.2%}" + " of pairs" * run.card.input.pair,
+            f"{run.card.parameters:,}",
+            f"{(run.path / MASTER).stat().st_size / 1e6:.2f}",
+            f"{run.card.latency_ms:.3f}",
+        )
+        for run in runs
+    ]
+    return markdown_table(["name", "test accuracy", "parameters", "MB", "ms an input"], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    parser.add_argument("--work", type=Path, default=Path("runs/publish"))
+    arguments = parser.parse_args()
+    for chosen in arguments.names or NAMES:
+        publish(chosen, arguments.work)
+    replace_section("README.md", "pretrained", table())

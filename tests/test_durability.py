@@ -1,0 +1,194 @@
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from conftest import ROOT, python, same_weights
+
+import zoo
+from zoo.artifacts import formats
+from zoo.runs import checkpoints
+from zoo.runs.folder import claimed, new_folder
+
+STAGED = {
+    "model.builder": "mlp",
+    "model.dropout": 0.2,
+    "model.batch_norm": True,
+    "fit.epochs": 3,
+    "stages": [
+        {"learning_rate": "auto", "average_weights": 0.9, "prune": {"sparsity": 0.5}},
+        {"schedule": {"name": "plateau", "patience": 1}, "early_stopping": {"every": 8, "patience": 50}},
+    ],
+}
+
+
+class Signal(keras.callbacks.Callback):
+    """Sends this process a signal at its nth step."""
+
+    def __init__(self, *steps):
+        self.countdown = iter([step in steps for step in range(1, 999)]).__next__
+
+    def on_train_batch_end(self, batch, logs):
+        if self.countdown():
+            os.kill(os.getpid(), signal.SIGTERM)
+
+
+def stopped(step, **arguments):
+    with pytest.raises(KeyboardInterrupt, match="zoo train run --out run --resume"):
+        zoo.train("digits", overrides=STAGED, out="run", resume=True, callbacks=[Signal(step)], **arguments)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return zoo.train("digits", overrides=STAGED, out=tmp_path_factory.mktemp("whole"), verbose=False)
+
+
+def assert_resumes_to(whole):
+    run = zoo.train("run", out="run", resume=True)
+    assert same_weights(run.model, whole.model) and run.history == whole.history and run.metrics == whole.metrics
+
+
+def test_a_run_that_is_stopped_again_and_again_ends_bit_for_bit_the_same(whole, capsys):
+    for step in (10, 11, 42, 30):  # In an epoch, at its end, at the stage's end, in the next stage.
+        stopped(step)
+    with pytest.raises(zoo.ZooError, match="unfinished run"):
+        zoo.load("run")
+    assert_resumes_to(whole)
+    assert "stage 2, step 30" in capsys.readouterr().err
+    written = Path("run/card.json").stat().st_mtime_ns
+    zoo.train("run", out="run", resume=True)
+    assert "finished already" in capsys.readouterr().err and Path("run/card.json").stat().st_mtime_ns == written
+
+
+def test_a_cut_off_checkpoint_gives_way_to_the_one_before(whole, capsys):
+    stopped(10)
+    stopped(10)
+    last = max(Path("run/.unfinished").glob("checkpoint-*"))
+    last.write_bytes(last.read_bytes()[:-100])
+    assert_resumes_to(whole)
+    assert "stage 1, step 10" in capsys.readouterr().err
+
+
+def test_resuming_refuses_another_recipe_or_other_data(digits):
+    stopped(3, data=digits)
+    with pytest.raises(zoo.ZooError, match=r"model\.dropout was 0\.2 and is now 0\.3"):
+        zoo.train("digits", data=digits, overrides=STAGED | {"model.dropout": 0.3}, out="run", resume=True)
+    with pytest.raises(zoo.ZooError, match="data has changed"):
+        zoo.train("digits", data=(digits[0][1:], digits[1][1:]), overrides=STAGED, out="run", resume=True)
+    with pytest.raises(zoo.ZooError, match="add --resume"):
+        zoo.train("digits", out="run")
+    assert list(Path("run/.unfinished").glob("checkpoint-*"))
+
+
+def test_ctrl_c_stops_a_compiled_epoch_within_two_seconds():
+    np.savez("long.npz", x=np.zeros((60_000, 16, 16), "uint8"), y=np.arange(60_000) % 3)
+    arguments = ["digits", "--data", "long.npz", "--set", "checkpoint_seconds=0.1", "--out", "run"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "zoo.train", *arguments], stderr=subprocess.PIPE, text=True
+    ) as process:
+        while process.poll() is None and len(list(Path().glob("run/.unfinished/checkpoint-*"))) < 2:
+            time.sleep(0.05)
+        sent = time.monotonic()
+        process.send_signal(signal.SIGINT)
+        said = process.stderr.read()
+        assert process.wait() == 130 and time.monotonic() - sent < 2
+    assert said.endswith("zoo train run --out run --resume\n") and "epoch 1/" not in said
+
+
+def test_killed_processes_resume_to_the_same_weights():
+    done = python(ROOT / "scripts/kill_test.py", "--kills", 3, "--kinds", "pair", "--workers", 1)
+    assert done.returncode == 0 and "3 of 3" in done.stdout, done.stdout + done.stderr
+
+
+def full_disk(*_, **__):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_a_full_disk_is_one_clear_error_and_the_run_goes_on_later(whole, command, monkeypatch):
+    stopped(10)
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "savez", lambda path, **_: path.write_bytes(b"half") and full_disk())
+        status, _, said = command("train", "run", "--out", "run", "--resume")
+    assert status == 2 and said.endswith(
+        "error: No space left on device. Free some space; a run then goes on with --resume.\n"
+    )
+    assert not list(Path("run").rglob(".partial*"))
+    assert_resumes_to(whole)
+
+
+def test_when_an_export_fails_the_model_is_kept_and_the_rest_is_made_later(command, monkeypatch):
+    arguments = ["train", "digits", "--set", "model.builder=mlp", "--set", "fit.epochs=1", "--out", "run", "--resume"]
+    with monkeypatch.context() as patch:
+        patch.setitem(formats.RUN_FORMATS, "onnx", formats.Format("model.onnx", full_disk, full_disk))
+        patch.setattr("zoo.report.drawing.Drawing.start", lambda self, folder: self._process.kill())
+        out = command(*arguments)[1]
+    assert "Not saved: model.onnx" in out and "Not saved: report.html" in out and zoo.load("run")
+    monkeypatch.setattr(checkpoints.Checkpoints, "latest", full_disk)  # Training must not begin again.
+    assert command(*arguments)[0] == 0 and zoo.Predictor("run") and Path("run/report.html").exists()
+
+
+def test_a_read_only_folder_is_refused_before_training():
+    Path("locked").mkdir(mode=0o555)
+    # Root may write anywhere, so it first gives that right up.
+    as_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    done = subprocess.run(
+        [*as_user, sys.executable, "-m", "zoo.train", "digits", "--out", "locked/run"], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (2, "error: Permission denied: locked/run.\n")
+
+
+def test_a_folder_has_one_writer_and_runs_started_together_get_their_own():
+    with claimed(Path("run")):
+        assert "another process is writing" in python("-m", "zoo.train", "digits", "--out", "run", "--resume").stderr
+    with ThreadPoolExecutor(20) as pool:
+        assert len(set(pool.map(new_folder, ["digits"] * 20))) == 20
+
+
+def test_a_run_of_format_1_opens_whole():
+    run = zoo.Run(ROOT / "tests/format_1")
+    rows = [{"length": 1.5, "colour": "red"}, {"length": None, "colour": "blue"}]
+    expected = json.loads((ROOT / "tests/format_1/expected.json").read_text())
+    np.testing.assert_allclose(zoo.Predictor(run.path).predict(rows), expected, atol=1e-6)
+    for model in (run.model, zoo.load(run.path / "model.h5")):
+        np.testing.assert_allclose(model(zoo.prepare(run.path, rows)), expected, atol=1e-6)
+    assert len(run.history) == 3 and run.card.classes == ["no", "yes"]
+    again = zoo.train(run.path / "recipe.toml", data=ROOT / "tests/format_1/data.csv")
+    assert again.card.parameters == run.card.parameters
+
+
+def test_a_run_from_a_newer_zoo_says_so():
+    shutil.copytree(ROOT / "tests/format_1", "run")
+    Path("run/card.json").write_text('{"format_version": 2, "all": "new"}')
+    with pytest.raises(zoo.ZooError, match=r"newer zoo.*Upgrade"):
+        zoo.Predictor("run")
+
+
+def test_opening_a_strangers_run_reads_no_path_that_it_names_and_writes_nothing(command):
+    shutil.copytree(ROOT / "tests/format_1", "run")
+    os.mkfifo("data.csv")  # Whoever opened this would wait for ever.
+    before = {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
+    assert command("show", "run")[0] == 0 and "give --data" in command("evaluate", "run")[2]
+    assert before == {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
+
+
+def test_a_recipes_name_cannot_lead_out_of_the_runs_folder():
+    from zoo.recipe.loading import load_recipe
+
+    assert (
+        new_folder(load_recipe("digits", {"name": "../../elsewhere"}).name).resolve().parent == Path("runs").resolve()
+    )
+
+
+def test_a_batch_too_large_for_memory_is_refused_with_the_estimate(command):
+    sets = ["--set", "model.filters=[100000]", "--set", "model.hidden=[]", "--set", "fit.batch_size=1000"]
+    status, _, said = command("train", "digits", *sets, "--set", "model.top=average", "--set", "model.pools=1")
+    assert status == 2 and "on batches of 1,000 needs about 15" in said

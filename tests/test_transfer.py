@@ -1,0 +1,230 @@
+import json
+import shutil
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from conftest import ROOT, paint, same_weights, trained, untrained
+from sklearn.linear_model import Ridge
+
+import zoo
+from zoo.blocks import anatomy_of
+from zoo.runs.folder import pretrained
+from zoo.training.choosing import leave_one_out_error
+
+layers = keras.layers
+
+
+def weights_by_block(model):
+    anatomy = anatomy_of(model)
+    return {
+        name: [w.numpy() for step in steps for w in step.weights]
+        for name, steps in (anatomy.blocks | {"head": anatomy.head}).items()
+    }
+
+
+def changed_by(action, model):
+    before = weights_by_block(model)
+    action()
+    after = weights_by_block(model)
+    return [name for name in before if not all(map(np.array_equal, before[name], after[name]))]
+
+
+def test_replace_head_copies_and_leaves_the_model_as_it_was(digits_run, digits):
+    original = zoo.load(digits_run.path)
+    model = zoo.freeze(zoo.replace_head(original, outputs=5))
+    assert np.asarray(model(digits[0][:2])).sum(axis=1) == pytest.approx(1) and model.output_shape == (None, 5)
+    assert np.array_equal(model.get_weights()[0], original.get_weights()[0])
+    zoo.unfreeze(model).compile("adam", "sparse_categorical_crossentropy")
+    model.fit(digits[0][:32], digits[1][:32] % 5, verbose=0)
+    assert same_weights(original, digits_run.model) and all(layer.trainable for layer in original.layers)
+
+
+def test_freezing_a_compiled_model_takes_effect_and_batch_norm_stays_fixed(digits_run, digits):
+    model = zoo.load(digits_run.path)
+    model.compile("adam", "sparse_categorical_crossentropy")
+
+    def fit():
+        model.fit(digits[0][:32], digits[1][:32], verbose=0)
+
+    fit()
+    zoo.freeze(model, until="block2")
+    assert changed_by(fit, model) == ["block3", "head"]
+    model.trainable = False
+    zoo.freeze(model)
+    assert changed_by(fit, model) == ["head"]
+    statistics = model.get_layer("block2_norm").get_weights()
+    zoo.unfreeze(model, "block2")
+    assert changed_by(fit, model) == ["block2", "block3", "head"]
+    assert all(map(np.array_equal, statistics, model.get_layer("block2_norm").get_weights()))
+    with pytest.raises(zoo.ZooError, match="block1, block2, block3"):
+        zoo.freeze(model, until="block7")
+
+
+def from_run(run, **settings):
+    return {"model": {"builder": "transfer", "source": str(run.path), "dropout": 0.3}, "fit__epochs": 2} | settings
+
+
+def test_frozen_layers_keep_their_weights_and_head_dropout_stays_on(digits_run):
+    trainer = untrained(**from_run(digits_run, stages=[{"freeze": "body"}, {"freeze": "block2"}]))
+    assert changed_by(trainer.run, trainer.model) == ["block3", "head"]
+    x = trainer.dataset.train.x[:4]
+    assert not np.allclose(trainer.model(x, training=True), trainer.model(x, training=True))
+
+
+def test_cached_features_give_the_same_weights(digits_run):
+    settings = from_run(digits_run, fit__freeze=2, fit__augment=False, fit__optimizer="sgd")
+    assert untrained(**settings).stage(0).engine(0.1).learner.batches.examples.source.shape[1:] == (4 * 4 * 64,)
+    cached, plain = trained(**settings), trained(**settings, fit__cache_features=False)
+    for a, b in zip(cached.model.get_weights(), plain.model.get_weights(), strict=True):
+        np.testing.assert_allclose(a, b, atol=1e-5)
+
+
+def test_the_backbone_has_its_share_of_the_rate(digits_run):
+    def first_step(share):
+        trainer = untrained(
+            **from_run(digits_run, fit__optimizer="sgd", fit__backbone_rate=share) | {"fit__steps": 1, "fit__epochs": 1}
+        )
+        before = trainer.model.get_weights()
+        trainer.run()
+        return [np.abs(a - b).sum() for a, b in zip(before, trainer.model.get_weights(), strict=True)]
+
+    whole, tenth = first_step(1), first_step(0.1)
+    assert (tenth[0] / whole[0], tenth[-1] / whole[-1]) == pytest.approx((0.1, 1), rel=0.02)
+
+
+def test_inputs_of_another_size_channels_and_range_are_adapted(digits_run, digits):
+    x = digits[0][:50, ..., None]
+    large = np.repeat(np.kron(x, np.ones((1, 2, 2, 1))) * 255 / 16, 3, axis=3)
+    model = zoo.build("transfer", (16, 16, 3), 10, source=str(digits_run.path), head="keep")
+    np.testing.assert_allclose(model(large), digits_run.model(x), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["mine.keras", "mine.h5"])
+def test_a_users_own_nested_model_is_a_source(name, command):
+    inner = keras.Sequential(
+        [keras.Input((8, 8, 1)), layers.Conv2D(4, 3), layers.BatchNormalization(), layers.Conv2D(5, 3)]
+    )
+    inputs = keras.Input((8, 8, 1))
+    x = layers.Dense(9, activation="relu")(layers.Flatten()(inner(inputs, training=False)))
+    keras.Model(inputs, layers.Dense(2, activation="softmax")(layers.Dropout(0.1)(x))).save(name)
+    model = trained(model={"builder": "transfer", "source": name, "blocks": 2}, fit__epochs=1, fit__freeze=1).model
+    assert list(anatomy_of(model).blocks) == ["block1", "block2"] and model.get_layer("logits").kernel.shape == (80, 10)
+    assert np.array_equal(model.get_weights()[0], inner.get_weights()[0])
+    assert "block3" in command("show", name)[1]
+
+
+@pytest.mark.parametrize("application", ["mobilenet_v2", "resnet50", "densenet"])
+def test_an_applications_preprocessing_is_built_in(application):
+    from zoo.models.adapting import application_recolouring
+
+    x = np.random.default_rng(0).random((1, 2, 2, 3), "float32")
+    matrix, offset = application_recolouring(
+        {"mobilenet_v2": "mobilenetv2_1.00_96", "densenet": "densenet121"}.get(application, application)
+    )
+    np.testing.assert_allclose(
+        x @ matrix + offset, getattr(keras.applications, application).preprocess_input(x * 255), atol=1e-4
+    )
+
+
+def test_a_format_that_a_foreign_model_cannot_survive_is_left_out_with_the_reason(command):
+    keras.applications.MobileNetV3Small((32, 32, 3), weights=None, include_top=False).save("base.keras")
+    sets = ["model.builder=transfer", "model.source=base.keras", "model.blocks=4", "fit.steps=2", "fit.freeze=body"]
+    status, out, _ = command(
+        "train", "images", "--data", paint("p", {"a": 5, "b": 5}), *(f"--set={each}" for each in sets)
+    )
+    assert status == 0 and "Not saved: model.h5: " in out and not Path("runs/images/model.h5").exists()
+    assert zoo.Predictor("runs/images").predict("p/a/0.png").shape == (1, 2)
+
+
+def test_a_users_own_fit_becomes_a_run(digits_run, digits):
+    model = zoo.freeze(zoo.replace_head(digits_run.model, outputs=3))
+    model.compile("adam", "sparse_categorical_crossentropy")
+    model.fit(digits[0][:64], digits[1][:64] % 3, epochs=2, verbose=0)
+    run = zoo.save(model, "mine", like=digits_run.path, classes=["x", "y", "z"])
+    predictor = zoo.Predictor("mine")
+    assert predictor.classes == ["x", "y", "z"] and run.card.input == digits_run.card.input and len(run.history) == 2
+    np.testing.assert_allclose(predictor.predict(digits[0][:5]), model(digits[0][:5]), atol=1e-5)
+    assert not run.card.missing and zoo.export("mine", "h5", "mine.h5").exists()
+    for arguments, words in (({"path": "mine"}, "not empty"), ({"path": "other", "classes": ["x"]}, "3 classes")):
+        with pytest.raises(zoo.ZooError, match=words):
+            zoo.save(model, **arguments)
+
+
+@pytest.mark.parametrize("name", ["code.keras", "code.h5"])
+def test_a_model_file_with_code_is_refused(name):
+    keras.Sequential([keras.Input((2,)), layers.Lambda(lambda x: x + 1, output_shape=(2,))]).save(name)
+    with pytest.raises(zoo.ZooError, match="carries code"):
+        zoo.load(name)
+
+
+def test_a_damaged_or_unknown_model_is_named(digits_run):
+    shutil.copytree(digits_run.path, "run")
+    for file in ("model.keras", "model.h5", "model.onnx"):
+        Path("run", file).write_bytes(Path("run", file).read_bytes()[:5000])
+    for opener, name in (
+        (zoo.load, "run"),
+        (zoo.Predictor, "run"),
+        (zoo.load, "run/model.keras"),
+        (zoo.load, "run/model.h5"),
+    ):
+        with pytest.raises(zoo.ZooError, match="damaged"):
+            opener(name)
+    with pytest.raises(zoo.ZooError, match=r'Did you mean "mnist_best".*mnist_mlp'):
+        zoo.load("mnist_bets")
+
+
+def test_missing_weights_say_how_to_point_at_a_copy(monkeypatch):
+    import huggingface_hub
+
+    def offline(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    with pytest.raises(zoo.ZooError, match=r"timm/resnet18\.a1_in1k.*model\.weights=PATH"):
+        zoo.build("resnet18", (32, 32, 3), 2)
+
+
+def test_resnet18_gives_timms_outputs(downloads):
+    expected = json.loads((ROOT / "tests/timm_outputs.json").read_text())["resnet18"]
+    model = zoo.build("resnet18", (224, 224, 3), 1000)
+    image = (np.arange(224 * 224 * 3).reshape(1, 224, 224, 3) ** 2 // 997 % 256).astype("float32")
+    logits = np.asarray(keras.Model(model.input, model.get_layer("logits").output)(image))[0]
+    np.testing.assert_allclose(logits[::100], expected, atol=1e-3)
+
+
+def test_finetune_unfreezes_for_unfamiliar_pictures_and_not_for_everyday_ones(downloads, data):
+    signs = untrained("finetune", data / "signs/train", model__source="resnet18")
+    flowers = untrained("finetune", data / "flowers/train", model__source="resnet18")
+    assert ([stage.name for stage in signs.recipe.plan], signs.recipe.model["blocks"]) == (["head", "backbone"], 4)
+    assert [stage.name for stage in flowers.recipe.plan] == ["head"]
+
+
+def test_the_leave_one_out_error_is_that_of_leaving_one_out():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(12, 5)), np.arange(12) % 3
+    centred = x - x.mean(axis=0)
+    z, targets = np.c_[centred / np.sqrt((centred**2).sum(axis=1).mean()), np.ones(12)], np.eye(3)[y]
+    guesses = [
+        Ridge(fit_intercept=False).fit(np.delete(z, n, 0), np.delete(targets, n, 0)).predict(z[[n]])[0]
+        for n in range(12)
+    ]
+    assert leave_one_out_error(x, y) == pytest.approx(np.mean((guesses - targets) ** 2) / targets.var(axis=0).mean())
+
+
+@pytest.mark.parametrize("name", pretrained())
+def test_a_shipped_model_is_whole_and_credited(name):
+    run = zoo.Run(name)
+    x = [
+        np.random.default_rng(n).random((3, *run.card.input.shape), "float32") * 255
+        for n in range(1 + run.card.input.pair)
+    ]
+    np.testing.assert_allclose(zoo.Predictor(name).predict(*x), run.model(x if len(x) > 1 else x[0]), atol=1e-4)
+    assert {path.name for path in run.path.iterdir()} == {"recipe.toml", "card.json", "model.keras", "model.onnx"}
+    assert run.card.data["credit"] and run.card.checksums.keys() == {"model.keras", "model.onnx"}
+
+
+def test_the_shipped_models_fit_in_35_mb():
+    assert 0 < sum(path.stat().st_size for folder in pretrained().values() for path in folder.iterdir()) < 35e6
