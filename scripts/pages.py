@@ -14,7 +14,7 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> s
 
 def with_section(page: str, name: str, text: str) -> str:
     pattern = rf"(?<=<!-- {re.escape(name)} -->\n).*?(?=<!-- end -->)"
-    result, count = re.subn(pattern, lambda _: text, page, flags=re.DOTALL)
+    result, count = re.subn(pattern, lambda _: text, page, count=1, flags=re.DOTALL)
     if not count:
         raise SystemExit(f"The page has no section <!-- {name} -->.")
     return result

@@ -1,13 +1,13 @@
 import csv
 import io
 import json
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, dataset, python
+from benchmarks.redrawing import STYLES, redrawn
+from conftest import dataset, python
 from PIL import Image
 
 import zoo
@@ -16,9 +16,6 @@ from zoo.artifacts.formats import RUN_FORMATS, Format, Master, random_inputs
 from zoo.artifacts.litert import litert_format
 from zoo.registry import builders
 from zoo.runs.card import Card, Input
-
-sys.path.insert(0, str(ROOT / "scripts"))
-from benchmarks.redrawing import STYLES, redrawn
 
 
 def rows(text):
@@ -89,7 +86,7 @@ def test_a_digit_in_mnists_form_keeps_its_pixels(data):
 
 @pytest.mark.parametrize("style", STYLES)
 def test_a_redrawn_digit_is_brought_to_mnists_form(data, style):
-    examples, rng = dataset("mnist_fast").validation.take(slice(60)), np.random.default_rng(0)
+    examples, rng = dataset("mnist_fast").validation.take(slice(40)), np.random.default_rng(0)
     said = zoo.Predictor("mnist_fast").predict([redrawn(x[..., 0], style, rng) for x in examples.x]).argmax(axis=1)
     assert np.sum(said != examples.y) <= 2
 

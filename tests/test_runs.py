@@ -38,7 +38,8 @@ import sys, keras, numpy as np, tensorflow as tf
 x = np.random.default_rng(0).random((9, 8, 8, 1), "float32") * 16
 master = keras.saving.load_model(sys.argv[1] + "/model.keras")(x)
 saved = tf.saved_model.load(sys.argv[1] + "/saved_model")
-others = keras.saving.load_model(sys.argv[1] + "/model.h5")(x), saved.serve(x), keras.layers.TFSMLayer(sys.argv[1] + "/saved_model")(x)
+layer = keras.layers.TFSMLayer(sys.argv[1] + "/saved_model")
+others = keras.saving.load_model(sys.argv[1] + "/model.h5")(x), saved.serve(x), layer(x)
 print(max(np.abs(master - other).max() for other in others) < 1e-5, "zoo" in sys.modules)
 """
     assert python("-c", program, digits_run.path).stdout == "True False\n"

@@ -248,7 +248,7 @@ run = zoo.train("digits", overrides={"fit.epochs": 3, "model.dropout": 0.1}, out
 print(keras.backend.backend(), run.metrics["test"]["accuracy"] > 0.9, run.card.missing)
 for overrides in (
     {"model.builder": "mlp", "fit.augment": False, "fit.steps": 1500, "fit.prune": True, "model.l2": 1e-4},
-    {"model": {"builder": "transfer", "source": "run"}, "stages": [{"freeze": 2, "augment": False}, {"backbone_rate": 0.1}]},
+    {"model": {"builder": "transfer", "source": "run"}, "stages": [{"freeze": 2}, {"backbone_rate": 0.1}]},
     {"model": {"builder": "two_tower", "tower": "small_cnn"}, "fit.augment": False},
 ):
     recipe = load_recipe("digits", {"fit.epochs": 3} | overrides)

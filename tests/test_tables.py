@@ -80,7 +80,7 @@ SAVED_FORMS = {
     "n/a": as_csv(empty="N/A"),
     "letter case": as_csv(header=[name.upper() for name in HEADER])
     .replace("Köln", "KÖLN", 3)
-    .replace("small", "Small", 2),
+    .replace("small", "Small.", 2),
     "separator at the end": CLEAN.replace("\n", ",\n"),
     "total": CLEAN + "Total,,300000,250,,,large\n",
     "bare total": CLEAN + f",,{sum(row[2] for row in example_rows()):.2f},,,,large\n",

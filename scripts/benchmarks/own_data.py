@@ -67,10 +67,11 @@ def made_table(path: Path, rows: int) -> Path:
     """24 numbers, a category and a label that depends on them, sorted by that label. About 200 bytes a row."""
     numbers = ", ".join(f"round((hash(range, {n}) % 2000001) / 500000 - 2, 5) AS x{n}" for n in range(24))
     made = f"SELECT {numbers}, ['north', 'south', 'east'][1 + (hash(range, 99) % 3)::INT] AS area FROM range({rows})"
+    rule = "x0 * x1 + sin(2 * x2) + (area = 'east')::INT + x3 / 2"
     if not path.exists():
         with path.open("wb") as file:
             for label, sign in (("no", "<="), ("yes", ">")):
-                query = f"SELECT *, '{label}' AS y FROM ({made}) WHERE x0 * x1 + sin(2 * x2) + (area = 'east')::INT + x3 / 2 {sign} 0"
+                query = f"SELECT *, '{label}' AS y FROM ({made}) WHERE {rule} {sign} 0"
                 duckdb.sql(query).write_csv(str(part := path.with_suffix(".part")), header=label == "no")
                 with part.open("rb") as source:
                     file.writelines(iter(lambda source=source: source.read(2**24), b""))

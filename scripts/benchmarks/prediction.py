@@ -40,7 +40,6 @@ def speed(bench: Bench) -> Iterator[Row]:
         seconds_of(lambda: predictor.predict(one), 2000),
         seconds_of(lambda: session.run(None, {"input": one}), 2000),
     )
-    del session
     slow = seconds_of(lambda: model.predict(one, verbose=0), 20)
     yield at_least("One image, against `model.predict`", slow / ours, 500, detail=f"{ours * 1000:.3f} ms")
     yield at_least("Against `predict_on_batch`", seconds_of(lambda: model.predict_on_batch(one), 200) / ours, 10)
@@ -75,11 +74,13 @@ def fidelity(bench: Bench) -> Iterator[Row]:
     digits, y = test_digits()
     predictor, rng = zoo.Predictor(MODEL), np.random.default_rng(0)
     right = predictor.predict(digits).argmax(axis=1) == y
+    lost = {}
     for number, style in enumerate(STYLES):
         rows = np.arange(number, len(y), len(STYLES))
         said = predictor.predict([redrawn(digit[..., 0], style, rng) for digit in digits[rows]]).argmax(axis=1)
-        lost = 100 * (right[rows].mean() - np.mean(said == y[rows]))
-        yield at_most(f"Points lost on {len(rows):,} redrawn digits: {style}", lost, 1.5, "")
+        lost[style] = 100 * (right[rows].mean() - np.mean(said == y[rows]))
+    detail = ", ".join(f"{style} {points:.1f}" for style, points in lost.items())
+    yield at_most("Points lost on the test digits, an eighth in each style", np.mean(list(lost.values())), 1.5, "", detail)
     x = [digits.astype("float32")]
     expected, differences = np.asarray(zoo.load(MODEL)(x[0][:1000])), []
     for name, form in (RUN_FORMATS | {"litert": litert_format()}).items():

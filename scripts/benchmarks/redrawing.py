@@ -9,12 +9,16 @@ from scipy import ndimage
 STYLES = ("dark on light", "light on dark", "off centre", "any size", "thin pen", "uneven paper", "transparent", "all")
 
 
-def _thinned(ink: np.ndarray) -> np.ndarray:
-    """The ridge along the middle of each stroke, as a fine pen would draw it."""
-    depth = ndimage.gaussian_filter(ndimage.distance_transform_edt(ink > 0.4), len(ink) / 100)
-    return np.clip((depth / np.maximum(ndimage.maximum_filter(depth, len(ink) // 14 | 1), 1) - 0.75) * 8, 0, 1) * (
-        ink > 0.4
-    )
+def _thinned(digit: np.ndarray, side: int) -> np.ndarray:
+    """The digit's skeleton, drawn with a pen of about a thirtieth of its height."""
+    mask = np.asarray(Image.fromarray(digit).resize((84, 84), Image.Resampling.BICUBIC)) > 100
+    # Morphological thinning: peel off each pixel whose neighbours match one of these, until none does.
+    patterns = [np.rot90(each, turns) for turns in range(4) for each in ([[0, 0, 0], [2, 1, 2], [1, 1, 1]], [[2, 0, 0], [1, 1, 0], [2, 1, 2]])]
+    for _ in range(9):
+        for pattern in patterns:
+            mask &= ~ndimage.binary_hit_or_miss(mask, pattern == 1, pattern == 0)
+    line = Image.fromarray(ndimage.gaussian_filter(mask.astype("float32"), 1)).resize((side, side), Image.Resampling.BICUBIC)
+    return np.clip((np.asarray(line) - 0.15) * 7, 0, 1)
 
 
 def redrawn(digit: np.ndarray, style: str, rng: np.random.Generator) -> Image.Image:
@@ -23,7 +27,7 @@ def redrawn(digit: np.ndarray, style: str, rng: np.random.Generator) -> Image.Im
 
     side = int(rng.integers(90, 420)) if has("any size") else 168
     ink = np.asarray(Image.fromarray(digit).resize((side, side), Image.Resampling.BICUBIC)) / 255
-    ink = _thinned(ink) if has("thin pen") else ink
+    ink = _thinned(digit, side) if has("thin pen") else ink
     if has("off centre"):
         ink = np.pad(ink, rng.integers(0, side, (2, 2)))
     if style == "transparent":

@@ -7,7 +7,7 @@ import numpy as np
 from zoo.data.labels import MAX_CLASSES, check_class_count, in_natural_order, numbers_are_classes
 from zoo.errors import ZooError
 from zoo.runs.card import Column
-from zoo.tables.cells import label
+from zoo.tables.cells import label, label_key
 from zoo.tables.reading import Reader
 
 
@@ -27,7 +27,7 @@ def _classes(reader: Reader, index: int, known: list[str]) -> tuple[np.ndarray, 
             spellings[label(cell)] += count
     codes = np.concatenate(blocks)
     codes[list(reader.skipped)] = 0
-    spelled = {name.casefold(): name for name in [*sorted(spellings, key=lambda name: (spellings[name], name)), *known]}
+    spelled = {label_key(name): name for name in [*sorted(spellings, key=lambda name: (spellings[name], name)), *known]}
     used = np.bincount(codes, minlength=len(numbers)) > 0
     classes = in_natural_order(spelled[key] for key, number in numbers.items() if key and used[number])
     places = {name: place for place, name in enumerate(classes)}

@@ -59,5 +59,7 @@ def make_optimizers(fit: Fit, rate: float, variables: list[Any], head: list[Any]
         follower = make_optimizer(fit, lambda: leader.learning_rate * fit.backbone_rate)
         groups = [(leader, [variable for variable in variables if id(variable) in in_head]), (follower, body)]
     for optimizer, group in groups:
+        if not fit.decay_biases:
+            optimizer.exclude_from_weight_decay([variable for variable in group if len(variable.shape) < 2])
         optimizer.build(group)
     return groups

@@ -34,7 +34,7 @@ _VALUES_A_CHUNK = 2**18
 
 
 def batch_size_of(fit: Fit, examples: int) -> int:
-    automatic = 2 ** int(np.clip(math.log2(max(examples / 64, 1)), 5, 10))
+    automatic = 2 ** int(np.clip(math.log2(max(examples / 32, 1)), 5, 10))
     return min(automatic if fit.batch_size == "auto" else fit.batch_size, examples)
 
 

@@ -3,6 +3,9 @@
 import numpy as np
 from PIL import Image
 
+_FAINTEST = 0.25
+"""Of full ink, the least that counts as a stroke."""
+
 
 def _extent(mask: np.ndarray) -> tuple[slice, slice]:
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
@@ -51,17 +54,24 @@ def _ink(grey: np.ndarray) -> np.ndarray:
 
 
 def _without_specks(ink: np.ndarray) -> np.ndarray:
-    """The largest stroke, with any strokes that are large or near it, cut out with a margin."""
+    """The largest stroke and the strokes that belong with it, cut out with a margin."""
     from scipy import ndimage
 
-    strokes, count = ndimage.label(ink > 0.35, np.ones((3, 3)))
+    strokes, count = ndimage.label(ink > max(_FAINTEST, min(8 * ink[ink < 0.5].mean(), 0.5)), np.ones((3, 3)))
     masses = np.bincount(strokes.ravel(), ink.ravel(), count + 1)
-    masses[0] = 0
-    main = strokes == masses.argmax()
-    reach = max(ink[_extent(main)].shape) // 3
-    near = np.bincount(strokes[ndimage.maximum_filter(main, 2 * reach + 1)], minlength=count + 1) > 0
-    kept = ((masses > 0.25 * masses.max()) | (near & (masses > 0.02 * masses.max())))[strokes]
-    ink = np.where(ndimage.maximum_filter(kept, 3 + reach // 8 * 2), np.maximum(ink - 0.1, 0) / 0.9, 0)
+    strong = np.bincount(strokes[ink > 0.8], minlength=count + 1) > 0
+    at_edge = np.isin(np.arange(count + 1), np.hstack([strokes[0], strokes[-1], strokes[:, 0], strokes[:, -1]]))
+    masses[at_edge & ~strong] = masses[0] = 0  # The corner of a shadow.
+    largest = (masses * strong).max()
+    kept = strong & (masses > 0.25 * largest)
+    # A dry pen leaves a stroke in pieces, each near the next.
+    for _ in range(4):
+        reach = max(ink[_extent(kept[strokes])].shape) // 4
+        near = np.bincount(strokes[ndimage.maximum_filter(kept[strokes], 2 * reach + 1)], minlength=count + 1) > 0
+        if not (near & ~kept & (masses > 0.02 * largest)).any():
+            break
+        kept |= near & (masses > 0.02 * largest)
+    ink = np.where(ndimage.maximum_filter(kept[strokes], 3 + reach // 12 * 2), np.maximum(ink - 0.1, 0) / 0.9, 0)
     return np.pad(ink[_extent(ink > 0)], 1)
 
 
@@ -73,9 +83,9 @@ def _with_full_pen(ink: np.ndarray, pen: float) -> np.ndarray:
     width = 2 * ink.sum() / np.hypot(*np.gradient(ink)).sum()
     if width > 0.7 * pen * max(ink.shape):
         return ink
-    radius = (pen * max(ink.shape) - width) / (2 - 2 * pen)
+    radius = max(1, (pen * max(ink.shape) - width) / 2)
     ink = np.pad(ink, int(radius) + 2)
-    return np.clip(radius + 1 - ndimage.distance_transform_edt(ink < 0.35 * ink.max()), 0, 1)
+    return np.clip(radius - ndimage.distance_transform_edt(ink < _FAINTEST * ink.max()), 0, 1)
 
 
 def as_handwriting(grey: np.ndarray, shape: tuple[int, int], box: int, pen: float) -> np.ndarray:

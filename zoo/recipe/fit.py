@@ -138,6 +138,7 @@ class Fit(Section):
     optimizer: Optimizer = Field(default_factory=Optimizer)
     learning_rate: Positive | Literal["auto"] = Field(default=0.001, description='"auto" runs the range test first.')
     schedule: Schedule = Field(default_factory=Schedule)
+    decay_biases: bool = Field(default=True, description="Whether `weight_decay` shrinks biases too, as Keras's does.")
     clip_norm: Positive | None = Field(default=None, description="The largest norm of all gradients together.")
     clip_value: Positive | None = Field(default=None, description="The largest size of any one gradient value.")
     average_weights: Annotated[float, Field(gt=0, lt=1)] | None = Field(

@@ -59,7 +59,7 @@ class ClusterExecutor(Executor):
         self._dask = import_extra("distributed", "cluster")
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
-            self._client = self._dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            self._client = self._dask.Client(address, timeout=CONNECT_SECONDS)
         except (OSError, ValueError, TypeError) as error:
             raise ZooError(
                 f"no Dask scheduler answers at {address} ({str(error)[:100]}). Start one with `dask scheduler`."

@@ -75,6 +75,12 @@ def label(cell: Cell) -> str:
     return "" if text.casefold() in _NOTHING else re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
 
 
+def label_key(cell: Cell) -> str:
+    """What labels are told apart by: not letter case, nor a full stop at the end."""
+    text = label(cell).casefold()
+    return text.removesuffix(".") or text
+
+
 def parse_number(cell: Cell, decimal: str, unit: str = "") -> float | None:
     """None if it is no finite number. Currency signs, per cent signs and thousands marks are passed over."""
     if not isinstance(cell, str):

@@ -7,7 +7,7 @@ import numpy as np
 
 from zoo.errors import ZooError
 from zoo.runs.card import Column
-from zoo.tables.cells import Cell, is_empty, label, parse_date, parse_number, tidy
+from zoo.tables.cells import Cell, is_empty, label_key, parse_date, parse_number, tidy
 from zoo.tables.kinds import Profile
 from zoo.tables.table import Table
 
@@ -124,10 +124,10 @@ class Reader:
         )
 
     def codes(self, index: int, rows: range, numbers: dict[str, int], room: int = 0) -> np.ndarray:
-        """Each cell's number in `numbers`, by its label in lower case. New labels join until there are `room`."""
+        """Each cell's number in `numbers`, by its label's key. New labels join until there are `room`."""
         cells, known = self.table.cells(index, rows), {}
         for cell in dict.fromkeys(cells):
-            key = label(cell).casefold()
+            key = label_key(cell)
             known[cell] = numbers.setdefault(key, len(numbers)) if len(numbers) < room else numbers.get(key, -1)
         return np.fromiter(map(known.__getitem__, cells), np.int32, len(cells))
 

@@ -1,4 +1,4 @@
-"""A progress bar on a terminal or in a notebook, and plain lines in a log."""
+"""A progress bar on a terminal, and plain lines in a log or a notebook."""
 
 import sys
 import time
