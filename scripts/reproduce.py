@@ -43,6 +43,9 @@ def folders(row: Row, out: Path) -> dict[int, Path]:
 
 
 def percent(values: list[float]) -> str:
+    """The mean and spread or, where only some seeds diverged, each one's own figure."""
+    if max(values) - min(values) > 0.3:
+        return ", ".join(f"{100 * value:.2f}" for value in values)
     spread = f" ± {100 * statistics.stdev(values):.2f}" if len(values) > 1 else ""
     return f"{100 * statistics.mean(values):.2f}{spread}"
 

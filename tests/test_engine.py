@@ -327,3 +327,18 @@ def test_ftrl_goes_on_from_the_weights_that_it_is_given():
     before = trainer.model.get_weights()[0]
     trainer.run()
     assert 0 < np.abs(trainer.model.get_weights()[0] - before).max() < 1e-3
+
+
+def test_runs_share_compiled_code_only_where_their_graphs_are_the_same(monkeypatch):
+    from zoo.fitting.on_tensorflow import _compiled
+
+    monkeypatch.setattr(learner, "_STEPS_THAT_REPAY_XLA", 0)
+    settings = MLP | {"fit__epochs": 1, "model__dropout": 0.1}
+    _compiled.clear()
+    alone = trained(seed=2, **settings).model
+    _compiled.clear()
+    first, graphs = trained(seed=1, **settings, fit__learning_rate=0.1).model, len(_compiled)
+    before = first.get_weights()
+    assert same_weights(trained(seed=2, **settings).model, alone) and len(_compiled) == graphs
+    assert np.array_equal(before[0], first.get_weights()[0])
+    assert not same_weights(trained(seed=2, **settings | {"model__dropout": 0.2}).model, alone)

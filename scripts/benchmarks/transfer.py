@@ -41,10 +41,10 @@ def finetune(bench: Bench) -> Iterator[Row]:
 
 def few_shot(_bench: Bench) -> Iterator[Row]:
     fit = load_recipe("mnist_few_shot").plan[-1].model_dump(exclude_none=True)
-    # The net from scratch gets the rate and length that did best for it on validation data.
-    scratch = fit | {"freeze": 0, "backbone_rate": 1, "steps": 300, "learning_rate": 0.01}
+    same_net = load_recipe("mnist_low_cnn").model | {"hidden": [], "dropout": 0.5}
+    scratch = fit | {"freeze": 0}
     accuracies = []
-    for settings in ({}, {"model": load_recipe("mnist_low_cnn").model, "stages": [scratch]}):
+    for settings in ({}, {"model": same_net, "stages": [scratch]}):
         trainers = (fitted("mnist_few_shot", settings, seed=seed) for seed in range(5))
         accuracies.append(
             [100 * np.mean(np.argmax(each.model(each.dataset.test.x), 1) == each.dataset.test.y) for each in trainers]

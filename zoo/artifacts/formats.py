@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -157,6 +158,8 @@ def write_onnx(master: Master, path: Path) -> None:
     import onnx
     import tf2onnx
 
+    # Otherwise each optimizer works on a copy of all the weights, in case it fails. We check the result instead.
+    os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "false")
     frozen = master.frozen(master.function_with_embedding)
     inputs, outputs = [tensor.name for tensor in frozen.inputs], [tensor.name for tensor in frozen.outputs]
     names = dict(zip(inputs, ("input", "other"), strict=False)) | dict(

@@ -1,5 +1,8 @@
 """The compiled loop on TensorFlow."""
 
+import hashlib
+import re
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +11,8 @@ import numpy as np
 from zoo.backend import tf
 
 Step = Callable[[Any, dict[str, Any]], tuple[Any, Any]]
+
+_MOST_GRAPHS_KEPT, _MOST_WEIGHTS_KEPT = 16, 2_000_000  # A kept graph keeps its first variables alive.
 
 gather = tf.gather
 add_bias = tf.nn.bias_add
@@ -54,6 +59,31 @@ def gradients(objective: Callable[[], tuple[Any, Any]], variables: list[Any], _s
     return tape.gradient(total, [variable.value for variable in variables]), extras
 
 
+_compiled: OrderedDict[bytes, Any] = OrderedDict()
+
+
+def _sharing_compiled_code(traced: Any) -> Callable[..., list[np.ndarray]]:
+    """Run a traced function through the first one that had the same graph, but on its own variables.
+
+    Seeds, folds and trials mostly repeat a graph. TensorFlow would optimize and compile each anew, and never
+    frees what XLA has compiled.
+    """
+    graph = traced.graph.as_graph_def()
+    parts = ["".join(map(str, graph.node)), *map(str, graph.library.function)]
+    unnumbered = sorted(re.sub(r"(while_body_|while_cond_|cond_true_|cond_false_|CustomGradient-)\d+", r"\1", part) for part in parts)
+    key = hashlib.sha256("".join(unnumbered).encode()).digest()
+    weights = sum(variable.shape.num_elements() for variable in traced.variables)
+    first = _compiled.setdefault(key, traced) if weights <= _MOST_WEIGHTS_KEPT else traced
+    if len(_compiled) > _MOST_GRAPHS_KEPT:
+        _compiled.popitem(last=False)
+
+    def call(*arguments: Any) -> list[np.ndarray]:
+        tensors = [tf.convert_to_tensor(each) for each in tf.nest.flatten(arguments)]
+        return [result.numpy() for result in first._call_flat(tensors, traced.captured_inputs)]
+
+    return call
+
+
 def _open_spec(array: Any, open_axes: int) -> Any:
     return tf.TensorSpec([None] * open_axes + list(array.shape[open_axes:]), array.dtype)
 
@@ -86,8 +116,9 @@ def compile_loop(step: Step, _state: list[Any], *, xla: bool, fixed_batch: bool)
                 name: tf.TensorSpec([len(a), *([key or None] if a.ndim > 1 else []), *a.shape[2:]], a.dtype)
                 for name, a in per_step.items()
             }
-            graphs[key] = function.get_concrete_function(_open_spec(x, 1), specs, tf.TensorSpec([], tf.int32))
-        return [result.numpy()[:count] for result in graphs[key](x, per_step, np.int32(count))]
+            traced = function.get_concrete_function(_open_spec(x, 1), specs, tf.TensorSpec([], tf.int32))
+            graphs[key] = _sharing_compiled_code(traced)
+        return [result[:count] for result in graphs[key](x, per_step, np.int32(count))]
 
     return run
 
@@ -99,7 +130,7 @@ def compile_function(function: Callable[..., Any], _state: list[Any]) -> Callabl
     def run(*arrays: np.ndarray) -> list[np.ndarray]:
         if not graphs:
             specs = [_open_spec(array, 1) for array in arrays]
-            graphs.append(tf.function(function, autograph=False).get_concrete_function(*specs))
-        return [result.numpy() for result in graphs[0](*arrays)]
+            graphs.append(_sharing_compiled_code(tf.function(function, autograph=False).get_concrete_function(*specs)))
+        return graphs[0](*arrays)
 
     return run

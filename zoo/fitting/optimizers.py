@@ -46,7 +46,7 @@ def make_optimizer(fit: Fit, rate: Any) -> keras.optimizers.Optimizer:
     if fit.average_weights:
         arguments |= {"use_ema": True, "ema_momentum": fit.average_weights}
     maker = classes["sgd" if name in _SGD_FORMS else name.replace("_", "")]
-    return construct(maker, "fit.optimizer", arguments, learning_rate=rate)
+    return construct(maker, "fit.optimizer", arguments, learning_rate=rate, name="optimizer")
 
 
 def make_optimizers(fit: Fit, rate: float, variables: list[Any], head: list[Any]) -> list[tuple[Any, list[Any]]]:

@@ -124,6 +124,8 @@ def batches(inputs: Any, described: Input, on_error: OnError = raise_it, report_
         items = inputs.ravel().tolist()
     if items and not any(_is_path(item) or _is_picture(item) or isinstance(item, np.ndarray) for item in items):
         items = [items if len(items) > 1 or isinstance(inputs, list | tuple) else inputs]
+    if len(items) > 1 and all(isinstance(item, np.ndarray) and item.shape == items[0].shape for item in items):
+        items = [np.stack(items)] if items[0].size == np.prod(described.shape) and len(items[0]) > 1 else items
     for pictures, group in groupby(items, _is_picture):
         if pictures:
             yield from _picture_batches(group, described, on_error, report_empty)

@@ -31,12 +31,26 @@ def requested_recipe(
     recipe = load_recipe(name, changes)
     if recipe.data.source == ARRAYS and data is None:
         raise ZooError(f"{name} was trained on arrays from Python. Pass them again: zoo.train(..., data=(x, y)).")
+    recipe = recipe.model_copy(update={"model": _with_lasting_paths(recipe.model)})
     if recipe.data.source in (None, ARRAYS):
         return recipe
     from zoo.data.sources import lasting_name
 
     source = lasting_name(str(recipe.data.source))
     return recipe.model_copy(update={"data": recipe.data.model_copy(update={"source": source})})
+
+
+def _with_lasting_paths(value: Any, key: str = "") -> Any:
+    """A model's table with the files that it starts from named so that the run can repeat from any folder."""
+    if isinstance(value, dict):
+        return {name: _with_lasting_paths(item, name) for name, item in value.items()}
+    if key == "runs":
+        return tuple(_with_lasting_paths(item, "source") for item in value)
+    if key in ("source", "weights") and isinstance(value, str):
+        path = Path(value).expanduser()
+        if path.is_file() or any((path / name).is_file() for name in ("card.json", "model.safetensors")):
+            return str(path.absolute())
+    return value
 
 
 def launch(

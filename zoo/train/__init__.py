@@ -37,5 +37,7 @@ def train(
     arrays = None if isinstance(data, str | Path) else data
     chosen = requested_recipe(recipe, data, target, overrides, seed)
     with verbosity(verbose):
+        if out is None and resume and Path(recipe).is_dir():
+            out = recipe
         folder = None if out is None else Path(out).expanduser()
         return launch(chosen, arrays, list(callbacks or ()), folder, resume, workers, scheduler)
