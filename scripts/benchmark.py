@@ -10,7 +10,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import durability, own_data, pairs, prediction, search, training, transfer
+from benchmarks import durability, interfaces, own_data, pairs, prediction, search, training, transfer
 from benchmarks.bench import Bench
 from pages import markdown_table, replace_section
 
@@ -32,6 +32,8 @@ PARTS = {
     "durability": durability.costs,
     "estimator": search.estimator,
     "search": search.command,
+    "interfaces": interfaces.beside_plain_keras,
+    "shares": training.shares,
 }
 
 

@@ -53,7 +53,7 @@ def percent(values: list[float]) -> str:
 def line(row: Row, split: str, out: Path) -> list[str]:
     results = [json.loads(folder.with_suffix(".json").read_text()) for folder in folders(row, out).values()]
     measured = percent([result[split] for result in results])
-    if (zeros := statistics.mean(result["zeros"] for result in results)) > 0.5:
+    if (zeros := statistics.mean(result["zeros"] for result in results)) > 0.1:
         measured += f", with {zeros:.1%} zeros"
     if members := results[0]["members"]:
         measured += f"; its members: {percent(members)}"

@@ -103,14 +103,14 @@ class Bench:
         return self.baseline("keras_mnist", self.data)
 
 
-def seconds_of(call: Callable[[], Any], repeats: int = 5) -> float:
+def seconds_of(call: Callable[[], Any], repeats: int = 5, warm: bool = True) -> float:
     """The median, after one call to warm up."""
     times = []
-    for _ in range(repeats + 1):
+    for _ in range(repeats + warm):
         began = time.perf_counter()
         call()
         times.append(time.perf_counter() - began)
-    return statistics.median(times[1:])
+    return statistics.median(times[warm:])
 
 
 def spread(values: Sequence[float], digits: int = 2) -> str:

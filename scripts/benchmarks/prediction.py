@@ -80,7 +80,9 @@ def fidelity(bench: Bench) -> Iterator[Row]:
         said = predictor.predict([redrawn(digit[..., 0], style, rng) for digit in digits[rows]]).argmax(axis=1)
         lost[style] = 100 * (right[rows].mean() - np.mean(said == y[rows]))
     detail = ", ".join(f"{style} {points:.1f}" for style, points in lost.items())
-    yield at_most("Points lost on the test digits, an eighth in each style", np.mean(list(lost.values())), 1.5, "", detail)
+    yield at_most(
+        "Points lost on the test digits, an eighth in each style", np.mean(list(lost.values())), 1.5, "", detail
+    )
     x = [digits.astype("float32")]
     expected, differences = np.asarray(zoo.load(MODEL)(x[0][:1000])), []
     for name, form in (RUN_FORMATS | {"litert": litert_format()}).items():

@@ -13,11 +13,17 @@ def _thinned(digit: np.ndarray, side: int) -> np.ndarray:
     """The digit's skeleton, drawn with a pen of about a thirtieth of its height."""
     mask = np.asarray(Image.fromarray(digit).resize((84, 84), Image.Resampling.BICUBIC)) > 100
     # Morphological thinning: peel off each pixel whose neighbours match one of these, until none does.
-    patterns = [np.rot90(each, turns) for turns in range(4) for each in ([[0, 0, 0], [2, 1, 2], [1, 1, 1]], [[2, 0, 0], [1, 1, 0], [2, 1, 2]])]
+    patterns = [
+        np.rot90(each, turns)
+        for turns in range(4)
+        for each in ([[0, 0, 0], [2, 1, 2], [1, 1, 1]], [[2, 0, 0], [1, 1, 0], [2, 1, 2]])
+    ]
     for _ in range(9):
         for pattern in patterns:
             mask &= ~ndimage.binary_hit_or_miss(mask, pattern == 1, pattern == 0)
-    line = Image.fromarray(ndimage.gaussian_filter(mask.astype("float32"), 1)).resize((side, side), Image.Resampling.BICUBIC)
+    line = Image.fromarray(ndimage.gaussian_filter(mask.astype("float32"), 1)).resize(
+        (side, side), Image.Resampling.BICUBIC
+    )
     return np.clip((np.asarray(line) - 0.15) * 7, 0, 1)
 
 

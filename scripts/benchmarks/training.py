@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import zoo
-from benchmarks.bench import Bench, Row, at_least, at_most, shown
+from benchmarks.bench import Bench, Row, at_least, at_most, seconds_of, shown
 from zoo.console import verbosity
 from zoo.search.launching import requested_recipe
 from zoo.training.reading import dataset_for, source_for
@@ -137,3 +137,53 @@ def best(bench: Bench) -> Iterator[Row]:
     yield at_most("Its whole process against the baseline's", done.seconds / usual, 5, detail=f"{done.seconds:.0f} s")
     yield at_least("`mnist_sparse`, seeds 0-2", bench.seeds("mnist_sparse", 3, "mnist_sparse")[1], 97.8, "%")
     yield at_least("Its zero weights", 100 * zoo.Run(bench.work / "mnist_sparse-0").card.zero_share, 90, "%")
+
+
+_TIMED_RUN = """
+import json, time
+began = time.perf_counter()
+import zoo
+from zoo import backend
+from zoo.training import session
+backend.claim_process()
+backend.import_library("keras")
+from zoo.fitting.learner import Learner
+spent = {"imports": time.perf_counter() - began, "first": 0.0, "later": 0.0, "saving": 0.0}
+
+def timed(function, name):
+    def call(*arguments):
+        began, result = time.perf_counter(), function(*arguments)
+        spent[name(*arguments)] += time.perf_counter() - began
+        return result
+    return call
+
+Learner.run = timed(Learner.run, lambda learner, step, most: "later" if step else "first")
+session.keep_model, session.finish = (timed(each, lambda *_: "saving") for each in (session.keep_model, session.finish))
+zoo.train("mnist_fast", verbose=False)
+print(json.dumps(spent | {"all": time.perf_counter() - began}))
+"""
+
+
+def shares(bench: Bench) -> Iterator[Row]:
+    from zoo.backend import tf
+    from zoo.graph import graph_of
+
+    spent = bench.process("shares", "-c", _TIMED_RUN).result
+    whole = spent.pop("all")
+    titles = ("Imports", "Tracing and the first step", "The other steps", "Saving, checking and drawing")
+    for title, seconds in (
+        *zip(titles, spent.values(), strict=True),
+        ("Data, building and scoring", whole - sum(spent.values())),
+    ):
+        yield shown(title, f"{seconds:.2f} s, {seconds / whole:.0%}")
+    trainer = trainer_for("mnist_fast", {})
+    kernels = [step for step in graph_of(trainer.model).steps if hasattr(step.layer, "kernel")]
+    forward = [2 * np.prod(step.layer.kernel.shape) * np.prod(step.output_shape[:-1]) for step in kernels]
+    # The backward pass is two more products for each layer, but one for the first.
+    operations = (3 * sum(forward) - forward[0]) * trainer.recipe.fit.steps * trainer.recipe.fit.batch_size
+    square = tf.ones((2048, 2048))
+    rate, peak = operations / spent["later"] / 1e9, 2 * 2048**3 / seconds_of(lambda: square @ square) / 1e9
+    yield shown(
+        "The steps' arithmetic, against a large float32 matrix product",
+        f"{rate:.0f} of {peak:.0f} GFLOP/s, {rate / peak:.0%}",
+    )

@@ -70,7 +70,9 @@ def _sharing_compiled_code(traced: Any) -> Callable[..., list[np.ndarray]]:
     """
     graph = traced.graph.as_graph_def()
     parts = ["".join(map(str, graph.node)), *map(str, graph.library.function)]
-    unnumbered = sorted(re.sub(r"(while_body_|while_cond_|cond_true_|cond_false_|CustomGradient-)\d+", r"\1", part) for part in parts)
+    unnumbered = sorted(
+        re.sub(r"(while_body_|while_cond_|cond_true_|cond_false_|CustomGradient-)\d+", r"\1", part) for part in parts
+    )
     key = hashlib.sha256("".join(unnumbered).encode()).digest()
     weights = sum(variable.shape.num_elements() for variable in traced.variables)
     first = _compiled.setdefault(key, traced) if weights <= _MOST_WEIGHTS_KEPT else traced

@@ -42,10 +42,11 @@ class Tally:
 
     def close_epoch(self, row: dict[str, float], step: int, total_steps: int) -> None:
         self.history.append(row)
-        losses, rates = np.concatenate(self.losses), np.concatenate(self.rates)
+        losses, sizes, rates = map(np.concatenate, (self.losses, self.sizes, self.rates))
         stride = max(1, total_steps // _CURVE_POINTS)
         for start in range(0, len(losses), stride):
             stop = min(start + stride, len(losses))
-            self.curve.append([step - len(losses) + stop, float(losses[start:stop].mean()), float(rates[stop - 1])])
+            loss = np.average(losses[start:stop], weights=sizes[start:stop])
+            self.curve.append([step - len(losses) + stop, float(loss), float(rates[stop - 1])])
         for collected in (self.losses, self.sizes, self.rates, self.y, self.outputs):
             collected.clear()

@@ -37,7 +37,8 @@ def learning_curves(history: History, curve: list[list[float]]) -> Figure:
     figure, (loss, metric, rate) = new_figure(3, 10.5, 3.1)
     steps, losses, rates = np.array(curve).T
     epochs = np.interp(steps, [0, *history["step"]], [0, *history["epoch"]])
-    loss.plot(epochs, losses, color="C0", alpha=0.3, lw=1)
+    if len(history) <= 30:
+        loss.plot(epochs, losses, color="C0", alpha=0.3, lw=1)
     for axes, name in ((loss, "loss"), (metric, _metric(history))):
         _line(axes, history, name, "training", color="C0")
         _line(axes, history, f"val_{name}", "validation", color="C1")

@@ -26,7 +26,7 @@ Rows = list[dict[str, Any]]
 def _rows(study: Study) -> Rows:
     """One for each trial, the best first."""
     sign, rows = -1 if higher_is_better(study.metric) else 1, []
-    for trial in study.trials("COMPLETE", "PRUNED", "FAIL"):
+    for trial in sorted(study.trials("COMPLETE", "PRUNED", "FAIL"), key=lambda trial: trial.user_attrs["loss"]):
         scores = trial.user_attrs["scores"]
         rows.append(
             {
@@ -39,7 +39,7 @@ def _rows(study: Study) -> Rows:
                 "error": trial.user_attrs["error"],
             }
         )
-    return sorted(rows, key=lambda row: (row[study.metric] is None, sign * (row[study.metric] or 0), row["trial"]))
+    return sorted(rows, key=lambda row: (row[study.metric] is None, sign * (row[study.metric] or 0)))
 
 
 def _write_results(folder: Path, study: Study, rows: Rows) -> None:

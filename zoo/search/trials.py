@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
+from zoo.console import verbosity
 from zoo.data.examples import Dataset
 from zoo.errors import ZooError
 from zoo.recipe.schema import Recipe
@@ -14,6 +15,8 @@ class Result:
     scores: list[float] = field(default_factory=list)
     marks: dict[int, float] = field(default_factory=dict)
     """Scores on the way, by the number of the waypoint: the halves of the first fit's stages, then each fit."""
+    loss: float = 0.0
+    """The mean log loss or squared error, which settles ties: on a small validation set, many trials score the same."""
     pruned: bool = False
     error: str = ""
     seconds: float = 0.0
@@ -41,15 +44,20 @@ def run_trial(folds: list[Dataset], recipe: Recipe, seeds: int, metric: str, bar
         for n in range(seeds)
         for dataset in folds
     ]
+    tiebreak = "log_loss" if folds[0].outcome.classes else "mse"
     try:
         for number, (dataset, seeded) in enumerate(fits, 1):
             trainer = Trainer(seeded, dataset, [Waypoints(f"val_{metric}", passes)] if number == 1 else [])
-            trainer.run()
+            with verbosity(False):
+                trainer.run()
             outputs = held_out_outputs(trainer.model, dataset)
-            found = score(dataset.validation.y, outputs["validation"], decision_rule(dataset, outputs), [metric])
+            found = score(
+                dataset.validation.y, outputs["validation"], decision_rule(dataset, outputs), [metric, tiebreak]
+            )
             if metric not in found:
                 raise ZooError(f"the validation examples leave {metric} undefined.")
             result.scores.append(found[metric])
+            result.loss += found[tiebreak] / len(fits)
             if number < len(fits):
                 passes(1000 + number, sum(result.scores) / number)
     except _Pruned:

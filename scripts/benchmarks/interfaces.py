@@ -1,0 +1,115 @@
+"""Each public function and command beside the plain Keras way to the same result."""
+
+import contextlib
+import io
+import itertools
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import zoo
+from benchmarks.bench import Bench, Row, at_most, seconds_of
+from benchmarks.own_data import made_photos
+from zoo.backend import keras
+from zoo.console import verbosity
+
+SIZES = {"small": ("deep_cnn", 16, {"hidden": [32]}), "large": ("resnet18", 96, {"weights": "random"})}
+_OPENED = "import sys, keras; model = keras.saving.load_model(sys.argv[1] + '/model.keras'); "
+_PHOTOS = "keras.utils.image_dataset_from_directory(sys.argv[2], image_size=model.input_shape[1:3])"
+PLAIN_COMMANDS = {
+    "predict": f"print(model.predict({_PHOTOS}).argmax(1))",
+    "evaluate": f"model.compile('sgd', 'sparse_categorical_crossentropy', metrics=['acc']); model.evaluate({_PHOTOS})",
+    "show": "model.summary()",
+    "export": "model(keras.ops.ones((1, *model.input_shape[1:]))); model.export('plain.onnx', 'onnx')",
+}
+
+
+def _calls(
+    builder: str, side: int, options: dict[str, Any], photos: Path, home: Path
+) -> dict[str, tuple[Callable[[], Any], ...]]:
+    """For each function, the zoo's call and the plain one."""
+    model, numbers = zoo.build(builder, (side, side, 3), 5, **options), itertools.count()
+    run, paths = (
+        zoo.save(model, home / "run", classes=sorted(path.name for path in photos.iterdir())).path,
+        sorted(photos.glob("*/*")),
+    )
+    x, y = zoo.prepare(run, paths), np.arange(len(paths)) % 5
+
+    def fresh(suffix: str = "") -> Path:
+        return home / f"{next(numbers)}{suffix}"
+
+    def opened() -> Any:
+        return keras.saving.load_model(run / "model.keras")
+
+    def with_new_head() -> None:
+        (copy := keras.models.clone_model(model)).set_weights(model.get_weights())
+        keras.Model(copy.input, keras.layers.Dense(3, activation="softmax")(copy.get_layer("features").output))
+
+    def save_all(saved: Any) -> None:
+        saved.save(fresh(".keras"))
+        saved.save(fresh(".h5"))
+        saved.export(str(fresh()))
+        saved.export(str(fresh(".onnx")), "onnx")
+
+    def export() -> None:
+        (loaded := opened())(x[:1])
+        loaded.export(str(fresh(".onnx")), "onnx")
+
+    def compiled(given: Any) -> Any:
+        given.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
+        return given
+
+    def fit() -> None:
+        (copy := compiled(keras.models.clone_model(model))).fit(x, y, 32, 2, verbose=0, validation_split=0.1)
+        save_all(copy)
+
+    settings = {
+        "model": {"builder": builder, **options},
+        "fit.epochs": 2,
+        "fit.optimizer": "adam",
+        "data.test": 0,
+        "data.validation": 0.1,
+    }
+    return {
+        "load": (lambda: zoo.load(run), opened),
+        "build": (lambda: zoo.build(builder, (side, side, 3), 5, **options), lambda: keras.models.clone_model(model)),
+        "replace_head": (lambda: zoo.replace_head(model, 3), with_new_head),
+        "prepare": (
+            lambda: zoo.prepare(run, paths),
+            lambda: [np.asarray(keras.utils.load_img(path, target_size=(side, side))) for path in paths],
+        ),
+        "Predictor": (lambda: zoo.Predictor(run).predict(x), lambda: opened().predict(x, verbose=0)),
+        "evaluate": (lambda: zoo.evaluate(run, (x, y)), lambda: compiled(opened()).evaluate(x, y, verbose=0)),
+        "export": (lambda: zoo.export(run, "onnx", fresh(".onnx")), export),
+        "save": (lambda: zoo.save(model, fresh()), lambda: save_all(model)),
+        "train": (lambda: zoo.train("mnist_mlp", data=(x, y), overrides=settings, out=fresh(), verbose=False), fit),
+    }
+
+
+def beside_plain_keras(bench: Bench) -> Iterator[Row]:
+    photos = made_photos(bench.work / "photos_200", 200, (640, 480), bench.data / "flowers/test")
+    times: dict[str, list[list[float]]] = {}
+    for size, (builder, side, options) in SIZES.items():
+        with tempfile.TemporaryDirectory() as home, verbosity(False), contextlib.redirect_stdout(io.StringIO()):
+            for name, calls in _calls(builder, side, options, photos, Path(home)).items():
+                slow = size == "large" and name in ("export", "save", "train")
+                times.setdefault(f"`zoo.{name}`", []).append([seconds_of(call, 1, warm=not slow) for call in calls])
+            run = Path(home, "run")
+            extras = {
+                "predict": [photos],
+                "evaluate": ["--data", photos],
+                "show": [],
+                "export": ["--format=onnx", f"--output={home}/a.onnx"],
+            }
+            for name, plain in PLAIN_COMMANDS.items():
+                ours = bench.process(f"{size}_{name}", "-m", "zoo", name, run, *extras[name])
+                theirs = bench.process(f"{size}_{name}_plain", "-c", _OPENED + plain, run, photos)
+                times.setdefault(f"`zoo {name}`", []).append([ours.seconds, theirs.seconds])
+    for name, pairs in times.items():
+        detail = "; ".join(
+            f"{size} {ours:.2f} s against {theirs:.2f} s" for size, (ours, theirs) in zip(SIZES, pairs, strict=True)
+        )
+        yield at_most(f"{name}, the worse of the two", max(ours / theirs for ours, theirs in pairs), 1, detail=detail)
