@@ -36,6 +36,8 @@ def stock_fit(trainer, optimizer, loss):
     ("options", "xla"),
     [
         ({"model__builder": "mlp", "model__dropout": 0.3, "model__l2": 0.01, "model__max_norm": 0.8}, False),
+        ({"model__builder": "small_cnn", "model__kernel": 4}, True),
+        ({"model__builder": "small_cnn", "model__kernel": 2, "model__pool": 2, "model__padding": "valid"}, True),
         ({"model__builder": "mlp", "model__batch_norm": True, "model__l1": 0.001}, True),
         (
             {"model__builder": "fast_cnn", "model__filters": [4, 6], "model__kernels": [2], "model__padding": "valid"},

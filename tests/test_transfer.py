@@ -199,7 +199,9 @@ def test_finetune_unfreezes_for_unfamiliar_pictures_and_not_for_everyday_ones(do
     signs = untrained("finetune", data / "signs/train", model__source="resnet18")
     flowers = untrained("finetune", data / "flowers/train", model__source="resnet18")
     assert ([stage.name for stage in signs.recipe.plan], signs.recipe.model["blocks"]) == (["head", "backbone"], 4)
-    assert [stage.name for stage in flowers.recipe.plan] == ["head"]
+    assert [stage.name for stage in flowers.recipe.plan] == ["only the head"]
+    centred = keras.Model(flowers.model.input, flowers.model.get_layer("features").output)(flowers.dataset.train.x[:40])
+    assert np.sqrt(np.mean(np.sum(np.square(centred), axis=1))) == pytest.approx(1, abs=0.2)
 
 
 def test_the_leave_one_out_error_is_that_of_leaving_one_out():

@@ -1,4 +1,4 @@
-"""Images a second in stock `fit`, after a first epoch, for each `steps_per_execution` among the arguments."""
+"""Images a second in stock `fit`, in its quickest epoch, for each `steps_per_execution` among the arguments."""
 
 import json
 import sys
@@ -17,9 +17,9 @@ def rate(name: str, steps_per_execution: int) -> float:
     count, ends = 128 * batch_size * (1 if batch_size > 32 else 6), []
     clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
     model.fit(
-        x[:count], y[:count], batch_size, epochs=4 if steps_per_execution == 1 else 2, callbacks=[clock], verbose=0
+        x[:count], y[:count], batch_size, epochs=6 if steps_per_execution == 1 else 2, callbacks=[clock], verbose=0
     )
-    return count / float(np.median(np.diff(ends)))
+    return count / float(np.diff(ends).min())
 
 
 names = ("mlp", "deep_mlp", "small_cnn", "convnet")

@@ -1,8 +1,7 @@
-"""Images a second in an eager PyTorch loop over tensors in memory, after a first epoch."""
+"""Images a second in an eager PyTorch loop over tensors in memory, in its quickest epoch."""
 
 import itertools
 import json
-import statistics
 import time
 
 import torch
@@ -26,14 +25,14 @@ def rate(stack: list[nn.Module], batch_size: int) -> float:
     model, seconds = nn.Sequential(*stack), []
     weights = model.parameters()
     optimizer = torch.optim.Adam(weights) if batch_size == 128 else torch.optim.SGD(weights, 0.01, 0.9, nesterov=True)
-    for _ in range(4):
+    for _ in range(6):
         began = time.perf_counter()
         for rows in torch.randperm(len(x)).split(batch_size):
             optimizer.zero_grad()
             nn.functional.cross_entropy(model(x[rows]), y[rows]).backward()
             optimizer.step()
         seconds.append(time.perf_counter() - began)
-    return len(x) / statistics.median(seconds[1:])
+    return len(x) / min(seconds)
 
 
 rates = {

@@ -154,6 +154,24 @@ def run_saved_model(path: Path, inputs: Inputs) -> np.ndarray:
     return loaded.serve(*inputs).numpy()
 
 
+def _reshape_before_scaling(graph: Any) -> None:
+    """ONNX Runtime scales a grey image one value at a time while its last axis has length 1, which takes a quarter
+    of a small model's time. The reshape that moves that axis can as well come first."""
+    scalars = {tensor.name for tensor in graph.initializer if not tensor.dims}
+    for source in graph.input:
+        chain, name = [], source.name
+        while len(readers := [node for node in graph.node if name in node.input]) == 1 and len(chain) < 3:
+            chain.append(readers[0])
+            name = readers[0].output[0]
+        if [node.op_type for node in chain] == ["Mul", "Add", "Reshape"] and {
+            chain[0].input[1],
+            chain[1].input[1],
+        } <= scalars:
+            steps = [(node.op_type, node.input[1]) for node in chain]
+            for node, (kind, constant) in zip(chain, [steps[2], *steps[:2]], strict=True):
+                node.op_type, node.input[1] = kind, constant
+
+
 def write_onnx(master: Master, path: Path) -> None:
     import onnx
     import tf2onnx
@@ -172,6 +190,7 @@ def write_onnx(master: Master, path: Path) -> None:
         opset=17,
         tensors_to_rename=names,
     )
+    _reshape_before_scaling(graph.graph)
     # Other programs see one output. The embedding stays a named value, where `Predictor` can cut the graph.
     graph.graph.value_info.extend(graph.graph.output[1:])
     del graph.graph.output[1:]

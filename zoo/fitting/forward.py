@@ -3,14 +3,17 @@
 - After a convolution, max-pooling comes before the bias and ReLU, which then see a fraction of the values.
 - Border pixels that no pooling window will reach are not computed.
 - Batch norm is one fused kernel in training. With fixed statistics it is folded into its convolution.
+- Under XLA, one small convolution and its pooling are a matrix product.
 - With `half`, convolutions and what lies between them compute in bfloat16.
 """
 
 import inspect
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from zoo.backend import keras
+from zoo.fitting import pooled_product
 from zoo.fitting.primitives import primitives
 from zoo.graph import Graph, Step, graph_of, is_functional, is_stock, leaf_layers
 
@@ -84,6 +87,13 @@ class Forward:
         self.crops = _crops(graph)
         self.followers = {step: graph.only_reader(step) for step in graph.steps if _is_conv(step)}
 
+    @cached_property
+    def as_product(self) -> bool:
+        """Whether the model's one convolution is small enough to be a matrix product."""
+        convolving = [step for step in self.graph.steps if any(len(weight.shape) > 2 for weight in step.weights)]
+        only = convolving[0] if len(convolving) == 1 and not self.half else None
+        return only in self.followers and only is not None and pooled_product.suits(self.graph, only)
+
     def __call__(self, inputs: Sequence[Any], training: bool) -> tuple[Any, Any, list[Any]]:
         put_off: dict[Step, Any] = {}
 
@@ -125,6 +135,9 @@ class Forward:
         def finish(value: Any) -> Any:
             return conv.activation(value if bias is None else primitives.add_bias(value, ops.cast(bias, dtype)))
 
+        if self.under_xla and training and follower and self.as_product:
+            put_off[follower] = finish
+            return pooled_product.convolve_and_pool(ops.cast(x, dtype), ops.cast(kernel, dtype), conv.padding, follower)
         x = conv.convolution_op(ops.cast(x, dtype), ops.cast(kernel, dtype))
         rising = linear or conv.activation is keras.activations.relu
         if follower and rising and type(follower.layer) is layers.MaxPooling2D:

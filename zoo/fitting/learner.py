@@ -53,7 +53,7 @@ class Learner:
         if isinstance(self.forward, PlainForward) or (self.augmenter and self.augmenter.resamples):
             return False
         convolves = any(len(weight.shape) > 2 for step in self.forward.graph.steps for weight in step.weights)
-        return not (convolves and primitives.on_cpu())
+        return self.forward.as_product or not (convolves and primitives.on_cpu())
 
     def _step(self, x: Any, batch: dict[str, Any]) -> tuple[Any, Any]:
         inputs = as_inputs(primitives.gather(x, batch["rows"]), pair=len(batch["rows"].shape) == 2)

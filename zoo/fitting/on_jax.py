@@ -16,8 +16,8 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def gather(values: Any, indices: Any) -> Any:
-    return values[indices]
+def gather(values: Any, indices: Any, axis: int = 0) -> Any:
+    return jnp.take(values, indices, axis, mode="clip")
 
 
 def add_bias(x: Any, bias: Any) -> Any:

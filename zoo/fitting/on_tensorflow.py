@@ -1,9 +1,11 @@
 """The compiled loop on TensorFlow."""
 
 import hashlib
+import os
 import re
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -86,6 +88,20 @@ def _sharing_compiled_code(traced: Any) -> Callable[..., list[np.ndarray]]:
     return call
 
 
+@contextmanager
+def _tuned_xla() -> Iterator[None]:
+    """Without its YNNPACK fusions, XLA runs a small dense step 15% faster. It reads its flags once, on first use,
+    and aborts on one that it does not know, so this is only for the release that it was measured on."""
+    ours = tf.__version__.startswith("2.22.") and "XLA_FLAGS" not in os.environ
+    if ours:
+        os.environ["XLA_FLAGS"] = "--xla_cpu_experimental_ynn_fusion_type="
+    try:
+        yield
+    finally:
+        if ours:
+            del os.environ["XLA_FLAGS"]
+
+
 def _open_spec(array: Any, open_axes: int) -> Any:
     return tf.TensorSpec([None] * open_axes + list(array.shape[open_axes:]), array.dtype)
 
@@ -120,7 +136,8 @@ def compile_loop(step: Step, _state: list[Any], *, xla: bool, fixed_batch: bool)
             }
             traced = function.get_concrete_function(_open_spec(x, 1), specs, tf.TensorSpec([], tf.int32))
             graphs[key] = _sharing_compiled_code(traced)
-        return [result[:count] for result in graphs[key](x, per_step, np.int32(count))]
+        with _tuned_xla():
+            return [result[:count] for result in graphs[key](x, per_step, np.int32(count))]
 
     return run
 

@@ -16,7 +16,7 @@ from zoo.machine import cores
 from zoo.runs.folder import ONNX, checked_file, open_run
 from zoo.scores import decide
 
-_VALUES_A_CALL = 2**15  # Few enough for a small network's activations to stay in the CPU's cache.
+_VALUES_A_CALL = 2**16  # Few enough for a small network's activations to stay in the CPU's cache.
 _LARGE_MODEL_BYTES = 4 * 2**20
 
 

@@ -25,7 +25,7 @@ from zoo.registry import builders, register_model
 from zoo.runs.folder import open_run
 from zoo.spec import DataSpec, TaskName
 
-Pooling = Literal["auto", "average", "flatten"]
+Pooling = Literal["auto", "average", "max", "flatten"]
 _MOST_VALUES_TO_FLATTEN = 8192
 
 
@@ -46,6 +46,7 @@ def transfer(
     ] = None,
     head: Annotated[Literal["new", "keep"], Field(description="Whether the old head is trained again.")] = "new",
     pooling: Annotated[Pooling, Field(description="How a last feature map becomes a row.")] = "auto",
+    centre: Annotated[bool, Field(description="Give the features mean 0 and length 1 on the training data.")] = False,
     tower: Annotated[Literal["left", "right"], Field(description="Which tower of a pair model.")] = "left",
     input_range: Annotated[
         tuple[float, float] | None, Field(description="The values of black and white that a Keras file takes.")
@@ -78,6 +79,7 @@ def transfer(
     anatomy = anatomy_of(model)
     if head == "new":
         features = body(anatomy, x, blocks, pooling)
+        features = keras.layers.Rescaling(1.0, name="pool_centre")(features) if centre else features
         return keras.Model(inputs, parts.head(features, spec, Style(dropout=dropout, l2=l2)))
     if blocks or model.outputs[0].shape[-1] != spec.outputs:
         raise ZooError(
@@ -109,11 +111,16 @@ def body(anatomy: Anatomy, x: parts.Tensor, blocks: int | str | None, pooling: P
     if len(features) > 1 and count < len(anatomy.blocks):
         raise ZooError("an ensemble is reused whole. To keep fewer blocks, start from one of its members.")
     ends = [step.inputs[0] for step in features] if features and count == len(anatomy.blocks) else [kept[-1].outputs[0]]
+    maps = [step for step in kept if len(step.output_shape) == 3 and step.output_shape[:2] != (1, 1)]
+    if pooling != "auto" and maps and len(ends) == 1:
+        ends = [maps[-1].outputs[0]]
     copier = _copier(anatomy)
     rows = [copier.lay(graph.up_to(end), [x])[end] for end in ends]
     x = rows[0] if len(rows) == 1 else keras.layers.Concatenate(name="members")(rows)
     if len(x.shape) == 2:
         return x
+    if len(x.shape) == 4 and pooling == "max":
+        return keras.layers.GlobalMaxPooling2D(name="pool")(x)
     averages = any(isinstance(step.layer, keras.layers.GlobalAveragePooling2D) for step in graph.steps)
     large = math.prod(side or _MOST_VALUES_TO_FLATTEN for side in x.shape[1:]) > _MOST_VALUES_TO_FLATTEN
     if len(x.shape) == 4 and (pooling == "average" or (pooling == "auto" and (averages or large))):

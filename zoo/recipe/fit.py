@@ -161,8 +161,8 @@ class Fit(Section):
     freeze: Annotated[int, Field(ge=0)] | str = Field(
         default=0, description='Freeze this many blocks, or up to the named block, or "body": all but the head.'
     )
-    only_if_it_helps: bool = Field(
-        default=False, description="Transfer: skip this stage if validation shows that frozen features suit the data."
+    only_if: Literal["frozen_is_enough", "unfreezing_helps"] | None = Field(
+        default=None, description="Transfer: run this stage only if validating a linear head shows this."
     )
     backbone_rate: Positive = Field(default=1.0, description="The rate of all but the head, as a share of the rate.")
     train_batch_norm: bool = Field(default=False, description="Let a pretrained model's batch-norm statistics move.")

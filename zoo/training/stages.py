@@ -27,7 +27,7 @@ from zoo.recipe.schema import Recipe
 from zoo.runs.checkpoints import Checkpoints
 from zoo.training import pairs
 from zoo.training.checks import check_model
-from zoo.training.choosing import settle_choices
+from zoo.training.choosing import centre_features, settle_choices
 from zoo.training.progress import progress
 
 
@@ -52,6 +52,8 @@ class Trainer:
         self.record = Record(notes=notes)
         with seeded(recipe.seed):
             self.model = build_model(recipe.model, dataset.spec)
+        if recipe.model["builder"] == "transfer" and recipe.model["centre"] and recipe.model["head"] == "new":
+            centre_features(self.model, recipe, dataset)
         self._as_built = [(layer, layer.trainable) for layer in leaf_layers(self.model)]
         by_cosine = [fit.loss.name == "cosine_classifier" for fit in recipe.plan]
         if any(by_cosine) and dataset.singles is None:
