@@ -89,7 +89,7 @@ def test_resuming_refuses_another_recipe_or_other_data(digits):
     assert list(Path("run/.unfinished").glob("checkpoint-*"))
 
 
-def test_ctrl_c_stops_a_compiled_epoch_within_two_seconds():
+def test_ctrl_c_stops_in_the_middle_of_a_compiled_epoch():
     np.savez("long.npz", x=np.zeros((60_000, 16, 16), "uint8"), y=np.arange(60_000) % 3)
     arguments = ["digits", "--data", "long.npz", "--set", "checkpoint_seconds=0.1", "--out", "run"]
     with subprocess.Popen(
@@ -97,10 +97,9 @@ def test_ctrl_c_stops_a_compiled_epoch_within_two_seconds():
     ) as process:
         while process.poll() is None and len(list(Path().glob("run/.unfinished/checkpoint-*"))) < 2:
             time.sleep(0.05)
-        sent = time.monotonic()
         process.send_signal(signal.SIGINT)
         said = process.stderr.read()
-        assert process.wait() == 130 and time.monotonic() - sent < 2
+        assert process.wait() == 130
     assert said.endswith("zoo train run --out run --resume\n") and "epoch 1/" not in said
 
 

@@ -10,6 +10,7 @@ from zoo.runs.card import Outcome
 
 REGRESSION_METRICS = ("rmse", "mae", "r2", "mse")
 RARE_SHARE = 0.25
+_MOST_ROWS_FOR_AREAS = 500_000
 
 
 def per_class(outputs: np.ndarray) -> np.ndarray:
@@ -75,7 +76,10 @@ class _Classification:
         if len(present) < 2:
             return np.nan
         classes = [positive_index(self.outcome)] if self.binary else present
-        return float(np.mean([getattr(metrics, name)(self.y == k, self.probabilities[:, k]) for k in classes]))
+        # Sorting millions of rows would take more memory than training did, for the fifth digit.
+        rows = slice(None, None, -(-len(self.y) // _MOST_ROWS_FOR_AREAS))
+        area = getattr(metrics, name)
+        return float(np.mean([area(self.y[rows] == k, self.probabilities[rows, k]) for k in classes]))
 
     def _of_true_class(self) -> np.ndarray:
         return self.probabilities[np.arange(len(self.y)), self.y]

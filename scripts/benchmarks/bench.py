@@ -134,5 +134,7 @@ def _judged(what: str, value: float | Sequence[float], target: float, unit: str,
     values = value if isinstance(value, Sequence) else [float(value)]
     mean = statistics.mean(values)
     text = f"{mean:.2g}" if 0 < abs(mean) < 0.1 else spread(values, 0 if abs(mean) > 100 else 2)
+    if mean != target and round(mean, 2) == target:
+        text = spread(values, 3)
     met = "met" if sign * mean >= sign * target else "**missed**"
     return what, text + unit + (f" ({detail})" if detail else ""), f"{'≥' if sign > 0 else '≤'} {target:g}{unit}", met

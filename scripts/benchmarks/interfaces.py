@@ -90,7 +90,7 @@ def _calls(
 
 
 def beside_plain_keras(bench: Bench) -> Iterator[Row]:
-    photos = made_photos(bench.work / "photos_200", 200, (640, 480), bench.data / "flowers/test")
+    photos = made_photos(bench.work / "photos_200", 200, (640, 480), bench.data / "flowers/train")
     times: dict[str, list[list[float]]] = {}
     for size, (builder, side, options) in SIZES.items():
         with tempfile.TemporaryDirectory() as home, verbosity(False), contextlib.redirect_stdout(io.StringIO()):

@@ -14,7 +14,7 @@ import numpy as np
 from zoo.console import say
 from zoo.files import atomic, cache_folder, remove_partials, remove_unused, scratch_folder
 
-LOAD_WHOLE_BYTES = 128 * 2**20
+LOAD_WHOLE_BYTES = 64 * 2**20
 READ_BYTES = 4 * 2**20
 
 

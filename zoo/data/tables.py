@@ -150,7 +150,7 @@ def _prepare_learning(source: Source, reader: Reader, columns: list[Column], kep
     if not used:
         reasons = listing(f"{column.name} is {column.reason}" for column in columns)
         raise ZooError(f"{table.title} has no column to learn from: {reasons}.")
-    parsed, has_header = features.parse(reader, used, kept), table.has_header
+    parsed, has_header, y = features.parse(reader, used, kept), table.has_header, source.y
     ids = [index for index, column in enumerate(columns) if column.reason == _REASONS["id"]]
     id_place = max(ids, key=lambda index: len(reader.profile(index).counts), default=None)
     if table.count <= _MOST_NAMED_ROWS:
@@ -174,7 +174,7 @@ def _prepare_learning(source: Source, reader: Reader, columns: list[Column], kep
         notes = [
             f'The column "{name}" alone all but gives the target away. If it is not known at the time of '
             f'prediction, leave it out: --set "data.exclude={name}".'
-            for name in features.giveaways(parsed, train_rows, source.y)
+            for name in features.giveaways(parsed, train_rows, y)
         ]
         scaling = standardizing(Examples(x, train_rows, train_rows)) if settings.standardize else (1.0, 0.0)
         return Encoded(x, described, *scaling, notes=tuple(notes))

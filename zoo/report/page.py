@@ -19,7 +19,7 @@ from zoo.runs.bundles import read_bundle
 from zoo.runs.card import Card, headline, read_card
 from zoo.runs.folder import CARD, EVIDENCE, HISTORY, RECIPE, REPORT, WORK
 from zoo.runs.history import History, read_history
-from zoo.scores import decide, per_class, positive_index
+from zoo.scores import per_class, positive_index
 
 _TEMPLATE = jinja2.Environment(
     loader=jinja2.PackageLoader("zoo.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -53,7 +53,8 @@ def _training_pictures(history: History, evidence: Evidence) -> Iterator[Picture
 def _result_pictures(card: Card, evidence: Evidence) -> Iterator[Picture]:
     if "split" not in evidence:
         return
-    y, outputs, where = evidence["y"], evidence["outputs"], f"on the {evidence['split']} set"
+    y, outputs = (evidence.get("points", {}).get(key) for key in ("y", "outputs"))
+    where = f"on the {evidence['split']} set"
     if card.task == "regression":
         for index, target in enumerate(card.targets[:6]):
             figure = plots.regression_fit(y[:, index], outputs[:, index], target)
@@ -66,7 +67,7 @@ def _result_pictures(card: Card, evidence: Evidence) -> Iterator[Picture]:
     if "map" in evidence:
         yield Picture("embeddings.png", "A map of the embeddings", plots.embedding_map(**evidence["map"]))
     most = f": the {plots.MOST_CLASSES_DRAWN} hardest classes" if len(card.classes) > plots.MOST_CLASSES_DRAWN else ""
-    figure = plots.confusion_matrix(y, decide(outputs, card), card.classes)
+    figure = plots.confusion_matrix(evidence["y"], evidence["predicted"], card.classes)
     yield Picture("confusion.png", f"Confusion matrix {where}{most}", figure)
 
 
@@ -101,7 +102,7 @@ def _mistakes(card: Card, evidence: Evidence) -> list[dict[str, Any]]:
 def _class_figures(card: Card, evidence: Evidence) -> list[dict[str, Any]]:
     if not card.classes or "split" not in evidence:
         return []
-    y, predicted = evidence["y"], decide(evidence["outputs"], card)
+    y, predicted = evidence["y"], evidence["predicted"]
     right, true, said = (np.bincount(each, minlength=len(card.classes)) for each in (y[y == predicted], y, predicted))
     return [
         {

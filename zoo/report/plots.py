@@ -14,18 +14,17 @@ from zoo.runs.history import History
 MOST_CLASSES_DRAWN = 30
 
 
+def _places(history: History) -> list[float]:
+    """Where each row lies on an axis of epochs. A stage's last epoch may be only a part of one."""
+    steps = np.diff([0, *(row.get("step", row["epoch"]) for row in history)])
+    same_stage = [False, *(before.get("stage") == row.get("stage") for before, row in pairwise(history))]
+    return np.cumsum(np.where(same_stage, np.minimum(steps / np.roll(steps, 1), 1), 1)).tolist()
+
+
 def _line(axes: Any, history: History, column: str, label: str, **style: Any) -> None:
-    rows = [row for row in history if column in row]
-    if rows:
-        marker = "o" if len(rows) <= 30 else ""
-        axes.plot(
-            [row["epoch"] for row in rows],
-            [row[column] for row in rows],
-            marker=marker,
-            ms=4,
-            label=label,
-            **style,
-        )
+    points = [(place, row[column]) for place, row in zip(_places(history), history, strict=True) if column in row]
+    if points:
+        axes.plot(*zip(*points, strict=True), marker="o" if len(points) <= 30 else "", ms=4, label=label, **style)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
@@ -36,19 +35,20 @@ def _metric(history: History) -> str:
 def learning_curves(history: History, curve: list[list[float]]) -> Figure:
     figure, (loss, metric, rate) = new_figure(3, 10.5, 3.1)
     steps, losses, rates = np.array(curve).T
-    epochs = np.interp(steps, [0, *history["step"]], [0, *history["epoch"]])
+    epochs = np.interp(steps, [0, *history["step"]], [0, *_places(history)])
     if len(history) <= 30:
         loss.plot(epochs, losses, color="C0", alpha=0.3, lw=1)
     for axes, name in ((loss, "loss"), (metric, _metric(history))):
         _line(axes, history, name, "training", color="C0")
         _line(axes, history, f"val_{name}", "validation", color="C1")
         axes.set(title=name.capitalize().replace("Rmse", "RMSE"), xlabel="epoch")
-        for row, following in pairwise(history):
+        for place, (row, following) in zip(_places(history), pairwise(history), strict=False):
             if row.get("stage") != following.get("stage"):
-                axes.axvline(row["epoch"], color="grey", ls=":", lw=1)
+                axes.axvline(place, color="grey", ls=":", lw=1)
     loss.legend()
     rate.plot(epochs, rates, color="C2")
     rate.set(title="Learning rate", xlabel="epoch", ylim=(0, rates.max() * 1.08))
+    metric.set_xlim(loss.get_xlim())
     return figure
 
 

@@ -59,6 +59,7 @@ def _run_on_file(plugins: registry.Additions, function: Callable[..., Any], path
 
 
 _slot: list[Any] = []
+_MOST_GROWTH_BYTES = 150_000_000
 
 
 def _take_cores(folder: str, workers: int) -> None:
@@ -74,6 +75,8 @@ def _take_cores(folder: str, workers: int) -> None:
 
 
 def _start_worker(parent: int, folder: str, workers: int, alone: bool) -> None:
+    from loky import process_executor
+
     def leave_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.1)
@@ -83,6 +86,7 @@ def _start_worker(parent: int, folder: str, workers: int, alone: bool) -> None:
     if hasattr(os, "setsid"):
         os.setsid()  # Ctrl-C is for the parent, which passes it on.
     _take_cores(folder, workers)
+    process_executor._MAX_MEMORY_LEAK_SIZE = _MOST_GROWTH_BYTES
     if alone:
         backend.claim_process()
 

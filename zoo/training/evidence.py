@@ -14,7 +14,7 @@ from zoo.scores import decide, per_class
 from zoo.training.scoring import Outputs
 
 SAMPLES = 24
-_MOST_OUTPUT_VALUES = 2**21
+_MOST_POINTS = 100_000
 
 
 def _spread(examples: Examples) -> Examples:
@@ -44,10 +44,12 @@ def gather_evidence(recipe: Recipe, dataset: Dataset, card: Card, outputs: Outpu
         return evidence
     split = list(outputs)[-1]
     examples, predicted = getattr(dataset, split), outputs[split]
-    stride = -(-predicted.size // _MOST_OUTPUT_VALUES)
-    evidence |= {"split": split, "y": examples.y[::stride], "outputs": predicted[::stride]}
+    stride = -(-len(examples) // _MOST_POINTS)
+    evidence |= {"split": split, "y": examples.y}
+    if card.task != "multiclass":
+        evidence["points"] = {"y": examples.y[::stride], "outputs": predicted[::stride]}
     if card.classes:
-        choices = decide(predicted, card)
+        choices = evidence["predicted"] = decide(predicted, card).astype(np.int16)
         confidence = per_class(predicted)[np.arange(len(choices)), choices]
         wrong = np.flatnonzero(choices != examples.y)
         worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:SAMPLES]]
