@@ -159,7 +159,8 @@ def _reshape_before_scaling(graph: Any) -> None:
     of a small model's time. The reshape that moves that axis can as well come first."""
     scalars = {tensor.name for tensor in graph.initializer if not tensor.dims}
     for source in graph.input:
-        chain, name = [], source.name
+        chain: list[Any] = []
+        name = source.name
         while len(readers := [node for node in graph.node if name in node.input]) == 1 and len(chain) < 3:
             chain.append(readers[0])
             name = readers[0].output[0]
