@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import logging
-import os
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from zoo.artifacts.opening import open_model_file
 from zoo.artifacts.sessions import open_session
 from zoo.backend import keras, tf
 from zoo.graph import graph_of, is_stock, leaf_layers
+from zoo.processes import environment
 from zoo.runs.card import Card, Input
 
 DESCRIPTION = "zoo.json"
@@ -177,20 +177,18 @@ def write_onnx(master: Master, path: Path) -> None:
     import onnx
     import tf2onnx
 
-    # Otherwise each optimizer works on a copy of all the weights, in case it fails. We check the result instead.
-    os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "false")
     frozen = master.frozen(master.function_with_embedding)
     inputs, outputs = [tensor.name for tensor in frozen.inputs], [tensor.name for tensor in frozen.outputs]
     names = dict(zip(inputs, ("input", "other"), strict=False)) | dict(
         zip(outputs, ("output", "embedding"), strict=False)
     )
-    graph, _ = tf2onnx.convert.from_graph_def(
-        frozen.graph.as_graph_def(),
-        input_names=inputs,
-        output_names=outputs,
-        opset=17,
-        tensors_to_rename=names,
-    )
+    options = {"input_names": inputs, "output_names": outputs, "opset": 17, "tensors_to_rename": names}
+    try:
+        # By default each of its optimizers works on a copy of all the weights in case it fails, which is slow.
+        with environment(TF2ONNX_CATCH_ERRORS="false"):
+            graph, _ = tf2onnx.convert.from_graph_def(frozen.graph.as_graph_def(), **options)
+    except Exception:  # One did fail, as on MobileNetV3. The slow way passes over it.
+        graph, _ = tf2onnx.convert.from_graph_def(frozen.graph.as_graph_def(), **options)
     _reshape_before_scaling(graph.graph)
     # Other programs see one output. The embedding stays a named value, where `Predictor` can cut the graph.
     graph.graph.value_info.extend(graph.graph.output[1:])

@@ -1,16 +1,16 @@
 """The compiled loop on TensorFlow."""
 
 import hashlib
-import os
 import re
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from zoo.backend import tf
+from zoo.processes import environment
 
 Step = Callable[[Any, dict[str, Any]], tuple[Any, Any]]
 
@@ -88,18 +88,11 @@ def _sharing_compiled_code(traced: Any) -> Callable[..., list[np.ndarray]]:
     return call
 
 
-@contextmanager
-def _tuned_xla() -> Iterator[None]:
+def _tuned_xla() -> AbstractContextManager[None]:
     """Without its YNNPACK fusions, XLA runs a small dense step 15% faster. It reads its flags once, on first use,
     and aborts on one that it does not know, so this is only for the release that it was measured on."""
-    ours = tf.__version__.startswith("2.22.") and "XLA_FLAGS" not in os.environ
-    if ours:
-        os.environ["XLA_FLAGS"] = "--xla_cpu_experimental_ynn_fusion_type="
-    try:
-        yield
-    finally:
-        if ours:
-            del os.environ["XLA_FLAGS"]
+    flags = {"XLA_FLAGS": "--xla_cpu_experimental_ynn_fusion_type="} if tf.__version__.startswith("2.22.") else {}
+    return environment(**flags)
 
 
 def _open_spec(array: Any, open_axes: int) -> Any:
