@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 from benchmarks.redrawing import STYLES, redrawn
@@ -14,6 +15,7 @@ import zoo
 from zoo.artifacts.checking import write_checked
 from zoo.artifacts.formats import RUN_FORMATS, Format, Master, random_inputs
 from zoo.artifacts.litert import litert_format
+from zoo.building import seeded
 from zoo.registry import builders
 from zoo.runs.card import Card, Input
 
@@ -105,7 +107,13 @@ def test_every_builder_survives_every_format(name, digits_run):
     options = (
         {"source": str(digits_run.path)} if name == "transfer" else {"weights": "random"} if is_backbone(name) else {}
     )
-    model = zoo.build(name, (32, 32, 3), 3, **options)
+    with seeded(0):
+        model = zoo.build(name, (32, 32, 3), 3, **options)
+    if is_backbone(name):
+        # Untrained, a deep net has logits in the hundreds, whose rounding alone would move the probabilities.
+        head = model.get_layer("logits")
+        largest = np.abs(keras.Model(model.input, head.output)(np.zeros((1, 32, 32, 3)))).max()
+        head.kernel.assign(head.kernel / max(largest, 1))
     described = Input(kind="image", shape=(32, 32, 3), white=1, pair=len(model.inputs) == 2)
     master = Master(model, Card(task="multiclass", name=name, input=described), random_inputs(described))
     for form in (*RUN_FORMATS.values(), litert_format()):
