@@ -10,7 +10,7 @@ from sklearn import metrics
 import zoo
 from zoo.data.disk import DiskArray
 from zoo.data.examples import Examples
-from zoo.fitting import batches, engine, learner
+from zoo.fitting import batches, engine, learner, on_tensorflow
 from zoo.fitting.optimizers import make_optimizer
 from zoo.fitting.schedules import Rates
 from zoo.recipe.fit import Fit, OptimizerName, Schedule
@@ -81,10 +81,8 @@ def test_the_same_seed_gives_the_same_weights_however_the_steps_are_chunked(monk
 
 
 def test_dropout_under_xla_drops_its_share_afresh_each_step():
-    from zoo.fitting.on_tensorflow import dropout
-
     layer, ones = keras.layers.Dropout(0.3, seed=1), keras.ops.ones((300, 300))
-    first, second = (np.asarray(dropout(layer, ones)) for _ in range(2))
+    first, second = (np.asarray(on_tensorflow.dropout(layer, ones)) for _ in range(2))
     assert np.mean(first == 0) == pytest.approx(0.3, abs=0.01) and first.mean() == pytest.approx(1, abs=0.01)
     for a, b in ((first, second), (first[1:], first[:-1]), (first[:, 1:], first[:, :-1])):
         assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 0.015
@@ -331,16 +329,73 @@ def test_ftrl_goes_on_from_the_weights_that_it_is_given():
     assert 0 < np.abs(trainer.model.get_weights()[0] - before).max() < 1e-3
 
 
-def test_runs_share_compiled_code_only_where_their_graphs_are_the_same(monkeypatch):
-    from zoo.fitting.on_tensorflow import _compiled
+def table_of(seed):
+    """Each seed has its own scaling of the columns and of the target, as each fold does."""
+    x = np.random.default_rng(seed).normal(seed, seed + 1, (96, 4))
+    return x, x[:, 0] * 3 + x[:, 1]
 
-    monkeypatch.setattr(learner, "_STEPS_THAT_REPAY_XLA", 0)
-    settings = MLP | {"fit__epochs": 1, "model__dropout": 0.1}
-    _compiled.clear()
-    alone = trained(seed=2, **settings).model
-    _compiled.clear()
-    first, graphs = trained(seed=1, **settings, fit__learning_rate=0.1).model, len(_compiled)
+
+SHORT_FIT = {"recipe": "table", "fit__epochs": 2, "fit__batch_size": 16}
+
+
+@pytest.mark.parametrize("xla", [False, True])
+def test_another_fold_seed_or_rate_is_not_traced_again_and_gives_its_own_weights(xla, monkeypatch):
+    monkeypatch.setattr(learner, "_STEPS_THAT_REPAY_XLA", 0 if xla else 10**9)
+    on_tensorflow._kept.clear()
+    alone = trained(data=table_of(2), seed=2, **SHORT_FIT)
+    on_tensorflow._kept.clear()
+    first = trained(data=table_of(1), seed=1, **SHORT_FIT, fit__learning_rate=0.1).model
     before = first.get_weights()
-    assert same_weights(trained(seed=2, **settings).model, alone) and len(_compiled) == graphs
-    assert np.array_equal(before[0], first.get_weights()[0])
-    assert not same_weights(trained(seed=2, **settings | {"model__dropout": 0.2}).model, alone)
+    monkeypatch.setattr(learner.Learner, "_step", None)
+    second = trained(data=table_of(2), seed=2, **SHORT_FIT)
+    assert same_weights(second.model, alone.model) and second.record == alone.record
+    assert all(map(np.array_equal, before, first.get_weights()))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"model__dropout": 0.5},
+        {"model__activation": "tanh"},
+        {"model__l2": 0.1},
+        {"model__max_norm": 0.1},
+        {"fit__optimizer__weight_decay": 2},
+        {"fit__optimizer": "nadam"},
+        {"fit__decay_biases": True},
+        {"fit__clip_value": 0.001},
+        {"fit__loss": {"name": "huber", "delta": 0.01}},
+        {"fit__freeze": 1},
+        {"fit__backbone_rate": 0.1},
+        {"fit__prune": True},
+    ],
+    ids=str,
+)
+def test_no_changed_setting_is_served_by_earlier_compiled_code(change):
+    usual = trained(data=table_of(1), **SHORT_FIT).model
+    after = trained(data=table_of(1), **SHORT_FIT | change).model
+    on_tensorflow._kept.clear()
+    assert same_weights(after, trained(data=table_of(1), **SHORT_FIT | change).model)
+    assert not same_weights(after, usual)
+
+
+@pytest.mark.parametrize("kind", ["activation", "regularizer", "array"])
+def test_a_users_code_that_keeps_its_name_but_changes_is_traced_again(kind):
+    def weights_with(factor):
+        def gelu(x):
+            return x * factor
+
+        class Penalty(keras.regularizers.L2):
+            def __call__(self, x):
+                return factor * super().__call__(x)
+
+        @zoo.register_model("test_changing")
+        def changing(spec):
+            inputs, x = zoo.scaled_input(spec)
+            options = {"activation": {"activation": gelu}, "regularizer": {"kernel_regularizer": Penalty()}}
+            x = keras.layers.Dense(3, name="dense", **options.get(kind, {}))(x)
+            x = x * np.full(3, factor, "float32") if kind == "array" else x
+            return keras.Model(inputs, zoo.head(x, spec))
+
+        return trained(data=table_of(1), **SHORT_FIT, model__builder="test_changing").model
+
+    assert not same_weights(weights_with(1.0), weights_with(2.0))

@@ -37,7 +37,7 @@ class _Network:
         from zoo.fitting.evaluation import Evaluator
         from zoo.fitting.forward import forward_of
 
-        self.model, self._evaluator = model, Evaluator(forward_of(model), model.variables)
+        self.model, self._evaluator = model, Evaluator(forward_of(model))
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         x, rows = as_batch(x, tuple(self.model.inputs[0].shape[1:])), np.arange(len(x))

@@ -22,9 +22,7 @@ def as_inputs(x: Any, pair: bool) -> list[Any]:
 
 
 class Evaluator:
-    def __init__(
-        self, forward: Forward | PlainForward, variables: list[Any], objective: Objective | None = None
-    ) -> None:
+    def __init__(self, forward: Forward | PlainForward, objective: Objective | None = None) -> None:
         self.pair = False
         shapes = [step.output_shape for step in forward.graph.steps] if isinstance(forward, Forward) else [(2**15,)]
         widest = max(math.prod(side or 1 for side in shape) for shape in shapes)
@@ -34,7 +32,12 @@ class Evaluator:
             output, logits, _ = forward(as_inputs(keras.ops.cast(x, "float32"), self.pair), training=False)
             return [output, objective(y, output, logits)] if objective else [output]
 
-        self._compute = primitives.compile_function(compute, variables)
+        def likeness() -> str | None:
+            described = forward.likeness()
+            return described and f"{described} {objective and objective.likeness}"
+
+        variables = [*forward.variables, objective.units] if objective else forward.variables
+        self._compute = primitives.compile_function(compute, variables, likeness)
 
     def stream(self, examples: Examples) -> Iterator[list[np.ndarray]]:
         """For each batch: the outputs and, if there is an objective, the loss."""

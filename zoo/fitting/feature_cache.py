@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from zoo.backend import keras
 from zoo.data.disk import spooled
 from zoo.data.examples import Examples
 from zoo.fitting.evaluation import Evaluator
@@ -28,9 +27,9 @@ def fixed_part(graph: Graph, examples: int) -> int:
     return cut if 4 * examples * np.prod(graph.steps[cut - 1].output_shape) <= MOST_BYTES else 0
 
 
-def features_of(forward: Forward, model: keras.Model, splits: list[Examples]) -> list[Examples]:
+def features_of(forward: Forward, splits: list[Examples]) -> list[Examples]:
     """The same splits, with the forward pass's outputs in place of their inputs."""
-    evaluator = Evaluator(forward, model.variables)
+    evaluator = Evaluator(forward)
     blocks = (results[0] for split in splits for results in evaluator.stream(split))
     source = spooled(blocks, forward.graph.steps[-1].output_shape, np.float32)
     ends = np.cumsum([len(split) for split in splits])

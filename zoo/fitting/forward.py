@@ -12,8 +12,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from zoo.backend import keras
 from zoo.fitting import pooled_product
+from zoo.fitting.likeness import graph_likeness, scales_columns
 from zoo.fitting.primitives import primitives
 from zoo.graph import Graph, Step, graph_of, is_functional, is_stock, leaf_layers
 
@@ -75,6 +78,11 @@ def _crops(graph: Graph) -> dict[Step, tuple[int, ...]]:
     }  # fmt: skip
 
 
+def _scaling(step: Step) -> Any:
+    rows = [np.broadcast_to(each, step.output_shape) for each in (step.layer.scale, step.layer.offset)]
+    return keras.Variable(np.array(rows, np.float32), trainable=False, autocast=False)
+
+
 class Forward:
     """Call it with a list of inputs to get the output, the logits (or None) and any losses that layers add."""
 
@@ -86,6 +94,14 @@ class Forward:
         self.has_logits = self.logits is not None
         self.crops = _crops(graph)
         self.followers = {step: graph.only_reader(step) for step in graph.steps if _is_conv(step)}
+        self.scalings = {step: _scaling(step) for step in graph.steps if scales_columns(step)}
+        held = (variable for step in graph.steps for variable in getattr(step.layer, "variables", ()))
+        self.variables = [*{id(variable): variable for variable in held}.values(), *self.scalings.values()]
+
+    def likeness(self) -> str | None:
+        """Equal for two passes only if they compute the same from their `variables`."""
+        described = graph_likeness(self.graph)
+        return described and f"{described} {self.half} {self.under_xla}"
 
     @cached_property
     def as_product(self) -> bool:
@@ -103,6 +119,8 @@ class Forward:
                 values = [values[0][:, :rows, :columns]]
             if step in put_off:
                 return put_off[step](values[0])
+            if step in self.scalings:
+                return ops.cast(values[0], "float32") * self.scalings[step][0] + self.scalings[step][1]
             if step in self.followers:
                 return self._convolve(step, values[0], training, put_off)
             if _is_image_norm(step) and training and step.layer.trainable:
@@ -152,7 +170,10 @@ class PlainForward:
     has_logits = False
 
     def __init__(self, model: keras.Model) -> None:
-        self.model = model
+        self.model, self.variables = model, model.variables
+
+    def likeness(self) -> None:
+        """It is like no other."""
 
     def __call__(self, inputs: Sequence[Any], training: bool) -> tuple[Any, Any, list[Any]]:
         output = self.model(inputs[0] if len(inputs) == 1 else list(inputs), training=training)

@@ -12,6 +12,7 @@ from zoo.fitting.augment import Augmenter
 from zoo.fitting.batches import Batches, Chunk
 from zoo.fitting.evaluation import as_inputs
 from zoo.fitting.forward import Forward, PlainForward
+from zoo.fitting.likeness import plain_attributes
 from zoo.fitting.objective import Objective
 from zoo.fitting.primitives import primitives
 
@@ -33,19 +34,23 @@ class Learner:
     augmenter: Augmenter | None = None
     masks: tuple[tuple[Any, Any], ...] = ()
     """Kernels, each with the variable of ones and zeros that keeps its pruned weights at zero."""
+    optimizer_settings: str = ""
+    """What the recipe says of the optimizers, apart from their rate."""
 
     def __post_init__(self) -> None:
         self.optimizer = self.optimizers[0][0]
         self.trained = [variable for _, group in self.optimizers for variable in group]
         own = [variable for optimizer, _ in self.optimizers for variable in optimizer.variables]
         self.own_variables = [*own, *(mask for _, mask in self.masks)]
-        self.variables = [*self.model.variables, *self.own_variables]
+        self.variables = [*self.forward.variables, self.objective.units, *self.own_variables]
         self.xla = self.total_steps >= _STEPS_THAT_REPAY_XLA and self._suits_xla()
         if isinstance(self.forward, Forward):
             self.forward.under_xla = self.xla
         one_size = len(self.batches.examples) % self.batches.batch_size == 0
         fixed_batch = one_size or (self.total_steps >= _STEPS_THAT_REPAY_A_SECOND_GRAPH and not self.xla)
-        self._loop = primitives.compile_loop(self._step, self.variables, xla=self.xla, fixed_batch=fixed_batch)
+        self._loop = primitives.compile_loop(
+            self._step, self.variables, self._likeness, xla=self.xla, fixed_batch=fixed_batch
+        )
         self._resident: tuple[Any, Any] = None, None
 
     def _suits_xla(self) -> bool:
@@ -54,6 +59,21 @@ class Learner:
             return False
         convolves = any(len(weight.shape) > 2 for step in self.forward.graph.steps for weight in step.weights)
         return self.forward.as_product or not (convolves and primitives.on_cpu())
+
+    def _likeness(self) -> str | None:
+        """All that `_step` reads, other than its arguments and the values of `variables`."""
+        if not (described := self.forward.likeness()):
+            return None
+        places = {id(variable): place for place, variable in enumerate(self.variables)}
+        groups = [*(group for _, group in self.optimizers), *self.masks]
+        parts = (
+            self.objective.likeness,
+            self.optimizer_settings,
+            [plain_attributes(optimizer) for optimizer, _ in self.optimizers],
+            [[places[id(variable)] for variable in group] for group in groups],
+            self.augmenter and (self.augmenter.shape, self.augmenter.white),
+        )
+        return f"{described} {parts}"
 
     def _step(self, x: Any, batch: dict[str, Any]) -> tuple[Any, Any]:
         inputs = as_inputs(primitives.gather(x, batch["rows"]), pair=len(batch["rows"].shape) == 2)
@@ -67,7 +87,7 @@ class Learner:
             penalties = [variable.regularizer(variable) for variable in self.trained if variable.regularizer]
             return sum(added + penalties, loss), (loss, output)
 
-        gradients, results = primitives.gradients(total_loss, self.trained, self.model.variables)
+        gradients, results = primitives.gradients(total_loss, self.trained, self.forward.variables)
         if "rate" in batch:
             self.optimizer.learning_rate = batch["rate"]
         for optimizer, group in self.optimizers:

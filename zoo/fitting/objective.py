@@ -51,14 +51,15 @@ class Objective:
         if self.on_logits:
             fixed["from_logits"] = True
         self.loss = construct(maker, "fit.loss", fit.loss.arguments, **fixed)
+        self.likeness = f"{maker} {fit.loss.arguments} {fixed} {spec.task} {spec.outputs}"
+        self.units = keras.Variable(np.array(spec.target_scale, np.float32, ndmin=1), trainable=False, autocast=False)
 
     def __call__(self, y: Any, output: Any, logits: Any, weights: Any = None) -> Any:
         ops, spec = keras.ops, self.spec
         predicted = logits if self.on_logits else output
         if spec.task == "regression":
             # In standard units, so that one rate suits every target and several targets count alike.
-            scale = np.array(spec.target_scale, np.float32)
-            return self.loss(y / scale, predicted / scale, weights)
+            return self.loss(ops.divide(y, self.units), ops.divide(predicted, self.units), weights)
         if spec.task == "binary":
             if predicted.shape[-1] == 2:
                 predicted = predicted[:, 1:] - predicted[:, :1] if self.on_logits else predicted[:, 1:]

@@ -58,7 +58,9 @@ def gradients(objective: Callable[[], tuple[Any, Any]], variables: list[Any], st
     return grads, extras
 
 
-def compile_loop(step: Callable[..., Any], state: list[Any], *, xla: bool, fixed_batch: bool) -> Callable[..., Any]:
+def compile_loop(
+    step: Callable[..., Any], state: list[Any], _likeness: Any, *, xla: bool, fixed_batch: bool
+) -> Callable[..., Any]:
     """As on TensorFlow. Without `xla` each step is compiled alone: in a loop, XLA's CPU convolutions crawl."""
 
     @jax.jit
@@ -92,6 +94,6 @@ def compile_loop(step: Callable[..., Any], state: list[Any], *, xla: bool, fixed
     return run
 
 
-def compile_function(function: Callable[..., Any], state: list[Any]) -> Callable[..., list[np.ndarray]]:
+def compile_function(function: Callable[..., Any], state: list[Any], _likeness: Any) -> Callable[..., list[np.ndarray]]:
     compiled = jax.jit(lambda *arguments: _pure(function, state)(*arguments)[0])
     return lambda *arrays: [np.asarray(each) for each in compiled([variable.value for variable in state], *arrays)]

@@ -1,7 +1,5 @@
 """The compiled loop on TensorFlow."""
 
-import hashlib
-import re
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -13,8 +11,9 @@ from zoo.backend import tf
 from zoo.processes import environment
 
 Step = Callable[[Any, dict[str, Any]], tuple[Any, Any]]
+Likeness = Callable[[], str | None]
 
-_MOST_GRAPHS_KEPT, _MOST_WEIGHTS_KEPT = 16, 2_000_000  # A kept graph keeps its first variables alive.
+_MOST_GRAPHS_KEPT = 16
 
 gather = tf.gather
 add_bias = tf.nn.bias_add
@@ -61,29 +60,27 @@ def gradients(objective: Callable[[], tuple[Any, Any]], variables: list[Any], _s
     return tape.gradient(total, [variable.value for variable in variables]), extras
 
 
-_compiled: OrderedDict[bytes, Any] = OrderedDict()
+_kept: OrderedDict[str, tuple[Any, list[Any]]] = OrderedDict()
 
 
-def _sharing_compiled_code(traced: Any) -> Callable[..., list[np.ndarray]]:
-    """Run a traced function through the first one that had the same graph, but on its own variables.
-
-    Seeds, folds and trials mostly repeat a graph. TensorFlow would optimize and compile each anew, and never
-    frees what XLA has compiled.
-    """
-    graph = traced.graph.as_graph_def()
-    parts = ["".join(map(str, graph.node)), *map(str, graph.library.function)]
-    unnumbered = sorted(
-        re.sub(r"(while_body_|while_cond_|cond_true_|cond_false_|CustomGradient-)\d+", r"\1", part) for part in parts
-    )
-    key = hashlib.sha256("".join(unnumbered).encode()).digest()
-    weights = sum(variable.shape.num_elements() for variable in traced.variables)
-    first = _compiled.setdefault(key, traced) if weights <= _MOST_WEIGHTS_KEPT else traced
-    if len(_compiled) > _MOST_GRAPHS_KEPT:
-        _compiled.popitem(last=False)
+def _traced(function: Any, specs: list[Any], state: list[Any], likeness: str | None) -> Callable[..., list[np.ndarray]]:
+    """The function's graph on the variables `state`. An earlier graph of the same likeness serves again, which also
+    bounds memory: TensorFlow never frees what XLA has compiled."""
+    key, handles = f"{likeness} {specs}", [variable.value.handle for variable in state]
+    if key in _kept:
+        graph, sources = _kept.pop(key)
+    else:
+        graph, places = function.get_concrete_function(*specs), {id(each): place for place, each in enumerate(handles)}
+        sources = [places.get(id(captured), captured) for captured in graph.captured_inputs]
+    if likeness and all(isinstance(source, int) or source.dtype != tf.resource for source in sources):
+        _kept[key] = graph, sources
+    if len(_kept) > _MOST_GRAPHS_KEPT:
+        _kept.popitem(last=False)
 
     def call(*arguments: Any) -> list[np.ndarray]:
         tensors = [tf.convert_to_tensor(each) for each in tf.nest.flatten(arguments)]
-        return [result.numpy() for result in first._call_flat(tensors, traced.captured_inputs)]
+        captured = [state[source].value.handle if isinstance(source, int) else source for source in sources]
+        return [result.numpy() for result in graph._call_flat(tensors, captured)]
 
     return call
 
@@ -99,7 +96,9 @@ def _open_spec(array: Any, open_axes: int) -> Any:
     return tf.TensorSpec([None] * open_axes + list(array.shape[open_axes:]), array.dtype)
 
 
-def compile_loop(step: Step, _state: list[Any], *, xla: bool, fixed_batch: bool) -> Callable[..., Any]:
+def compile_loop(
+    step: Step, state: list[Any], likeness: Likeness, *, xla: bool, fixed_batch: bool
+) -> Callable[..., Any]:
     """A function `(x, per_step, count)` that runs the first `count` steps, and returns losses and outputs.
 
     With `fixed_batch` there is one graph for each batch size: slower to make, and quicker to run.
@@ -127,22 +126,23 @@ def compile_loop(step: Step, _state: list[Any], *, xla: bool, fixed_batch: bool)
                 name: tf.TensorSpec([len(a), *([key or None] if a.ndim > 1 else []), *a.shape[2:]], a.dtype)
                 for name, a in per_step.items()
             }
-            traced = function.get_concrete_function(_open_spec(x, 1), specs, tf.TensorSpec([], tf.int32))
-            graphs[key] = _sharing_compiled_code(traced)
+            graphs[key] = _traced(function, [_open_spec(x, 1), specs, tf.TensorSpec([], tf.int32)], state, likeness())
         with _tuned_xla():
             return [result[:count] for result in graphs[key](x, per_step, np.int32(count))]
 
     return run
 
 
-def compile_function(function: Callable[..., Any], _state: list[Any]) -> Callable[..., list[np.ndarray]]:
+def compile_function(
+    function: Callable[..., Any], state: list[Any], likeness: Likeness
+) -> Callable[..., list[np.ndarray]]:
     """Compile a function of batches that changes no variable."""
     graphs: list[Any] = []
 
     def run(*arrays: np.ndarray) -> list[np.ndarray]:
         if not graphs:
             specs = [_open_spec(array, 1) for array in arrays]
-            graphs.append(_sharing_compiled_code(tf.function(function, autograph=False).get_concrete_function(*specs)))
+            graphs.append(_traced(tf.function(function, autograph=False), specs, state, likeness()))
         return graphs[0](*arrays)
 
     return run

@@ -84,7 +84,7 @@ class Stage:
             may_cache = fit.cache_features and repeats and not fit.augment.active and isinstance(forward, Forward)
             if may_cache and (cut := fixed_part(graph := graph_of(self.model), len(train) + len(validation))):
                 fixed, forward = (Forward(part, uses_bfloat16(fit)) for part in graph.split(cut))
-                train, validation = features_of(fixed, self.model, [train, validation])
+                train, validation = features_of(fixed, [train, validation])
             self._prepared = forward, train, validation
         return self._prepared
 
@@ -117,7 +117,7 @@ class Stage:
         )
         return Learner(
             twin, forward, objective, optimizers, batches, total_steps, capacity, rates,
-            augmenter if fit.augment.active else None, masks,
+            augmenter if fit.augment.active else None, masks, f"{fit.optimizer} {fit.decay_biases} {fit.backbone_rate}",
         )  # fmt: skip
 
     def engine(self, rate: float) -> Engine:
@@ -126,7 +126,7 @@ class Stage:
         total = steps_of(fit, len(train))
         rates = Rates(fit.schedule, rate, math.ceil(len(train) / batch_size_of(fit, len(train))), total)
         learner = self.learner(rate, total, rates if follows_the_step(fit.schedule) else None)
-        evaluator = Evaluator(forward, self.model.variables, learner.objective)
+        evaluator = Evaluator(forward, learner.objective)
         names = metrics_of(fit, self.dataset)
 
         def validate() -> Scores:

@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo.backend import keras
 from zoo.errors import ZooError
-from zoo.models.imagenet import MEAN, STD
+from zoo.models.backbone import MEAN, STD
 from zoo.models.parts import Tensor, as_image, rescaled
 from zoo.spec import DataSpec
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from zoo.backend import keras
-from zoo.models.imagenet import Backbone, Weights
+from zoo.models.backbone import Backbone, Weights
 from zoo.models.parts import Tensor
 from zoo.recipe.section import Share
 from zoo.registry import register_model

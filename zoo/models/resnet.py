@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from zoo.backend import keras
-from zoo.models.imagenet import Backbone, Weights
+from zoo.models.backbone import Backbone, Weights
 from zoo.models.parts import Tensor
 from zoo.recipe.section import Share
 from zoo.registry import register_model

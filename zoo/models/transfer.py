@@ -16,7 +16,7 @@ from zoo.graph import Step, leaf_layers
 from zoo.models import parts
 from zoo.models.adapting import Recolouring, adapted, application_recolouring, to_range
 from zoo.models.copying import Copier
-from zoo.models.imagenet import Weights
+from zoo.models.backbone import Weights
 from zoo.models.style import Style
 from zoo.models.two_tower import tower as tower_of
 from zoo.recipe.options import option_schema
@@ -123,9 +123,15 @@ def body(anatomy: Anatomy, x: parts.Tensor, blocks: int | str | None, pooling: P
         return keras.layers.GlobalMaxPooling2D(name="pool")(x)
     averages = any(isinstance(step.layer, keras.layers.GlobalAveragePooling2D) for step in graph.steps)
     large = math.prod(side or _MOST_VALUES_TO_FLATTEN for side in x.shape[1:]) > _MOST_VALUES_TO_FLATTEN
-    if len(x.shape) == 4 and (pooling == "average" or (pooling == "auto" and (averages or large))):
-        return keras.layers.GlobalAveragePooling2D(name="pool")(x)
+    if len(x.shape) <= 4 and (pooling == "average" or (pooling == "auto" and (averages or large))):
+        return averaged(x, "pool")
     return keras.layers.Flatten(name="flatten")(x)
+
+
+def averaged(x: parts.Tensor, name: str | None = None) -> parts.Tensor:
+    """The mean of a feature map's places or of a transformer's tokens. A row stays as it is."""
+    pooling = {3: keras.layers.GlobalAveragePooling1D, 4: keras.layers.GlobalAveragePooling2D}.get(len(x.shape))
+    return pooling(name=name)(x) if pooling else x
 
 
 def replace_head(

@@ -7,7 +7,6 @@ are of that kind, and frozen features are best. If not, it is dropped, and the r
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -22,11 +21,12 @@ from zoo.fitting.evaluation import Evaluator
 from zoo.fitting.forward import Forward
 from zoo.fitting.stage import uses_bfloat16
 from zoo.graph import graph_of
+from zoo.models.transfer import averaged
 from zoo.recipe.schema import Recipe
 
-QUICK_TO_TRAIN, BEST_FROZEN = "resnet18", "resnet50"
+QUICK_TO_TRAIN, BEST_FROZEN = "resnet18", "dinov2_small"
 CLEARLY_BETTER = 0.97
-_MOST_EXAMPLES = 600
+_EXAMPLES_TO_CHOOSE, _EXAMPLES_TO_CENTRE = 600, 48
 
 
 def leave_one_out_error(features: np.ndarray, y: np.ndarray) -> float:
@@ -39,76 +39,72 @@ def leave_one_out_error(features: np.ndarray, y: np.ndarray) -> float:
     return float(np.mean(residuals**2) / max(targets.var(axis=0).mean(), 1e-12))
 
 
-def _sample(dataset: Dataset, seed: int) -> Examples:
-    rows = np.sort(np.random.default_rng(seed).permutation(len(dataset.train))[:_MOST_EXAMPLES])
-    examples = dataset.train.take(rows)
-    return replace(examples, y=np.unique(examples.y, return_inverse=True)[1] if examples.y.ndim == 1 else examples.y)
-
-
-def _features(model: keras.Model, ends: list[Any], examples: Examples, half: bool) -> list[np.ndarray]:
+def _features(model: keras.Model, ends: list[Any], recipe: Recipe, examples: Examples) -> list[np.ndarray]:
     """The values of several of a model's rows, from one pass."""
     both = keras.Model(model.inputs[0], keras.layers.Concatenate()(ends) if len(ends) > 1 else ends[0])
-    features = Evaluator(Forward(graph_of(both), half), both.variables).outputs(examples)
+    features = Evaluator(Forward(graph_of(both), uses_bfloat16(recipe.plan[0]))).outputs(examples)
     return np.split(features, np.cumsum([end.shape[1] for end in ends])[:-1], axis=1)
 
 
-def _errors(table: dict[str, Any], dataset: Dataset, examples: Examples, half: bool) -> tuple[int, list[float]]:
-    """The number of blocks, and the errors of the block before the last, the last, and the last one's maxima."""
+def _sample(dataset: Dataset, seed: int, count: int) -> Examples:
+    examples = dataset.train.take(np.sort(np.random.default_rng(seed).permutation(len(dataset.train))[:count]))
+    return replace(examples, y=np.unique(examples.y, return_inverse=True)[1] if examples.y.ndim == 1 else examples.y)
+
+
+def _errors(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[int, list[float]]:
+    """The number of blocks, and the errors of a linear head on the block before the last and on the last."""
     model = build_model(table | {"centre": False}, dataset.spec)
-    blocks = list(anatomy_of(model).blocks.values())
-    earlier, last = (blocks[index][-1].node.outputs[0] for index in (max(len(blocks) - 2, 0), -1))
-    last_map = next((step.node.outputs[0] for step in reversed(blocks[-1]) if len(step.output_shape) == 3), last)
-    poolings = (
-        keras.layers.GlobalAveragePooling2D(),
-        keras.layers.GlobalAveragePooling2D(),
-        keras.layers.GlobalMaxPooling2D(),
-    )
-    ends = [
-        pool(end) if len(end.shape) == 4 else end for pool, end in zip(poolings, (earlier, last, last_map), strict=True)
-    ]
-    return len(blocks), [leave_one_out_error(each, examples.y) for each in _features(model, ends, examples, half)]
+    blocks, examples = list(anatomy_of(model).blocks.values()), _sample(dataset, recipe.seed, _EXAMPLES_TO_CHOOSE)
+    ends = [averaged(blocks[index][-1].node.outputs[0]) for index in (max(len(blocks) - 2, 0), -1)]
+    return len(blocks), [leave_one_out_error(each, examples.y) for each in _features(model, ends, recipe, examples)]
 
 
-def _best_frozen(table: dict[str, Any], error: float, measure: Callable[[dict[str, Any]], list[float]]) -> str:
+def _best_frozen(table: dict[str, Any], error: float, recipe: Recipe, dataset: Dataset) -> str:
     """Change the table to the larger backbone, if that beats `error`. Returns an account."""
     try:
-        _, by_average, by_maximum = measure(table | {"source": BEST_FROZEN})
+        rivals = _errors(table | {"source": BEST_FROZEN}, recipe, dataset)[1][-1]
     except MissingWeights as missing:
         return f"{BEST_FROZEN}, which often does better, was not tried: {missing}"
-    if min(by_average, by_maximum) < error:
-        table |= {"source": BEST_FROZEN, "pooling": "max" if by_maximum < by_average else "auto"}
-    return f"On {BEST_FROZEN} it is {min(by_average, by_maximum):.3f}, so the backbone is {table['source']}."
+    if rivals < error:
+        table["source"] = BEST_FROZEN
+    return f"On {BEST_FROZEN} it is {rivals:.3f}, so the backbone is {table['source']}."
+
+
+def _finding(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[str, str]:
+    """Which stages suit the data, and an account. What the recipe leaves open is settled in `table`."""
+    any_source, any_depth = (recipe.model.get(key) == "auto" for key in ("source", "blocks"))
+    if table["source"] == BEST_FROZEN:
+        return "frozen_is_enough", f"{BEST_FROZEN} is left frozen."
+    count, (earlier, last) = _errors(table, recipe, dataset)
+    note = f"A linear head's leave-one-out error on {table['source']} is {last:.3f}, and {earlier:.3f} a block earlier."
+    if last >= CLEARLY_BETTER * earlier:
+        table["blocks"] = max(count - 1, 1) if any_depth else table["blocks"]
+        return "unfreezing_helps", f"{note} The last block does not know these pictures, so unfreezing should help."
+    note += " Frozen features suit these pictures."
+    if any_source and any_depth and table["weights"] == "imagenet":
+        note += f" {_best_frozen(table, last, recipe, dataset)}"
+    return "frozen_is_enough", note
 
 
 def settle_choices(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
     """The recipe with nothing left to choose, and an account of the choices."""
     table = dict(recipe.model)
-    any_source, any_depth = table.get("source") == "auto", table.get("blocks") == "auto"
-    if table["builder"] != "transfer" or not (any_source or any_depth or any(fit.only_if for fit in recipe.plan)):
+    is_open = "auto" in (table.get("source"), table.get("blocks")) or any(fit.only_if for fit in recipe.plan)
+    if table["builder"] != "transfer" or not is_open:
         stages = tuple(fit for fit in recipe.stages if fit.only_if != "frozen_is_enough") or recipe.stages
         return recipe.model_copy(update={"stages": stages}), []
-    examples, half = _sample(dataset, recipe.seed), uses_bfloat16(recipe.plan[0])
-    table["source"] = QUICK_TO_TRAIN if any_source else table["source"]
-    table["blocks"] = None if any_depth else table.get("blocks")
-    count, (earlier, last, _) = _errors(table, dataset, examples, half)
-    note = (
-        f"A linear head's leave-one-out error on {table['source']} is {last:.3f}, and {earlier:.3f} a block earlier. "
-    )
-    if last < CLEARLY_BETTER * earlier:
-        finding, table["centre"] = "frozen_is_enough", table["head"] == "new"
-        note += "Frozen features suit these pictures. "
-        if any_source and any_depth and table["weights"] == "imagenet":
-            note += _best_frozen(table, last, lambda rival: _errors(rival, dataset, examples, half)[1])
-    else:
-        finding, table["blocks"] = "unfreezing_helps", max(count - 1, 1) if any_depth else table["blocks"]
-        note += "The last block does not know these pictures, so unfreezing should help."
+    table["source"] = QUICK_TO_TRAIN if table["source"] == "auto" else table["source"]
+    table["blocks"] = None if table.get("blocks") == "auto" else table.get("blocks")
+    finding, note = _finding(table, recipe, dataset)
+    if finding == "frozen_is_enough":
+        table["centre"] = table["head"] == "new"
     stages = tuple(fit for fit in recipe.plan if fit.only_if in (None, finding)) or recipe.plan
-    return recipe.model_copy(update={"model": table, "stages": stages}), [note.strip()]
+    return recipe.model_copy(update={"model": table, "stages": stages}), [note]
 
 
 def centre_features(model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
     """One scale for all features keeps their proportions, so plain descent favours the strong ones, as ridge does."""
     layer = model.get_layer("pool_centre")
-    features = _features(model, [layer.input], _sample(dataset, recipe.seed), uses_bfloat16(recipe.plan[0]))[0]
+    features = _features(model, [layer.input], recipe, _sample(dataset, recipe.seed, _EXAMPLES_TO_CENTRE))[0]
     layer.scale = 1 / max(float(np.sqrt(features.var(axis=0).sum())), 1e-6)
     layer.offset = (-features.mean(axis=0) * layer.scale).tolist()

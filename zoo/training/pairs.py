@@ -22,7 +22,7 @@ _MAPPED_EXAMPLES = 400
 
 
 def embedder(model: keras.Model) -> Evaluator:
-    return Evaluator(Forward(tower_part(model, "left")), model.variables)
+    return Evaluator(Forward(tower_part(model, "left")))
 
 
 def cosine_classifier(model: keras.Model, dataset: Dataset, seed: int) -> keras.Model:
@@ -85,7 +85,7 @@ def set_threshold(model: keras.Model, dataset: Dataset, by_cosine: bool) -> None
         scale, offset = _line_through(_cosines(embedder(model), pairs), pairs.y)
         logits.layer.set_weights([np.array([[scale]]), np.array([offset])])
     else:
-        values = Evaluator(Forward(graph.up_to(logits.outputs[0])), model.variables).outputs(pairs)[:, 0]
+        values = Evaluator(Forward(graph.up_to(logits.outputs[0]))).outputs(pairs)[:, 0]
         logits.layer.bias.assign_sub(np.array([best_threshold(pairs.y == 1, values, by_f1=False)], np.float32))
 
 

@@ -18,7 +18,7 @@ Outputs = dict[str, np.ndarray]
 
 def held_out_outputs(model: keras.Model, dataset: Dataset) -> Outputs:
     """The model's outputs on each split that has examples. This is the one time that the test set is read."""
-    evaluator = Evaluator(forward_of(model), model.variables)
+    evaluator = Evaluator(forward_of(model))
     splits = {"validation": dataset.validation, "test": dataset.test}
     return {name: evaluator.outputs(examples) for name, examples in splits.items() if len(examples)}
 

@@ -1,7 +1,8 @@
-"""What the ImageNet backbones share: timm's weights, and layers that compute what PyTorch's do."""
+"""What the backbones share: weights from the Hugging Face hub, and layers that compute what PyTorch's do."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +17,9 @@ from zoo.models.style import Style
 from zoo.spec import DataSpec
 
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
-Weights = Annotated[str, Field(description='"imagenet", "random", or the path of a copy of model.safetensors.')]
+Weights = Annotated[
+    str, Field(description='"imagenet" for the published ones, "random", or the path of a copy of model.safetensors.')
+]
 
 
 def _download(repository: str) -> Path:
@@ -49,7 +52,7 @@ def _read(path: Path) -> dict[str, np.ndarray]:
 
 
 class Backbone:
-    """Lays down layers under timm's names, in the block that `block` says, and gives them timm's weights."""
+    """Lays down layers under the publisher's names, in the block that `block` says, and gives them their weights."""
 
     def __init__(self, spec: DataSpec, repository: str, weights: str) -> None:
         self.spec, self.repository, self.block = spec, repository, 1
@@ -58,6 +61,7 @@ class Backbone:
             if weights == "random"
             else _read(_download(repository) if weights == "imagenet" else Path(weights).expanduser())
         )
+        self.initializer = "zeros" if self.tensors else "he_normal"
 
     def name(self, key: str) -> str:
         return f"block{self.block}_{key.replace('.', '_')}"
@@ -71,10 +75,13 @@ class Backbone:
             raise ZooError(f"{self.repository} takes grey or RGB images, not {x.shape[-1]} channels.")
         return inputs, rescaled(x, tuple((1 / STD).tolist()), tuple((-MEAN / STD).tolist()), "input_normalize")
 
-    def _fill(self, layer: Any, key: str, parts: tuple[str, ...], axes: tuple[int, ...] | None = None) -> None:
+    def fill(
+        self, layer: Any, key: str, parts: Sequence[str], convert: Callable[..., Any] = lambda *arrays: arrays
+    ) -> None:
+        """Give a built layer the published arrays `key.part`, which `convert` puts into Keras's layout."""
         try:
-            arrays = [self.tensors[f"{key}.{part}"] for part in parts]
-            layer.set_weights([arrays[0].transpose(axes), *arrays[1:]])
+            if self.tensors:
+                layer.set_weights(convert(*(self.tensors[f"{key}.{part}"] for part in parts)))
         except (KeyError, ValueError):
             raise ZooError(f"the weights file is not that of {self.repository}: {key} is missing or differs.") from None
 
@@ -85,7 +92,6 @@ class Backbone:
         if stride > 1 and kernel > 1:
             # PyTorch pads both sides alike. Keras's "same" does so only at stride 1.
             x = keras.layers.ZeroPadding2D(kernel // 2, name=self.name(f"{key}.pad"))(x)
-        start = "zeros" if self.tensors else "he_normal"
         common = {
             "strides": stride,
             "padding": "same" if stride == 1 else "valid",
@@ -93,12 +99,11 @@ class Backbone:
             "name": self.name(key),
         }
         if filters:
-            layer = keras.layers.Conv2D(filters, kernel, kernel_initializer=start, **common)
+            layer = keras.layers.Conv2D(filters, kernel, kernel_initializer=self.initializer, **common)
         else:
-            layer = keras.layers.DepthwiseConv2D(kernel, depthwise_initializer=start, **common)
-        x = layer(x)
-        if self.tensors:
-            self._fill(layer, key, ("weight", "bias")[: 1 + bias], (2, 3, 1, 0) if filters else (2, 3, 0, 1))
+            layer = keras.layers.DepthwiseConv2D(kernel, depthwise_initializer=self.initializer, **common)
+        x, axes = layer(x), (2, 3, 1, 0) if filters else (2, 3, 0, 1)
+        self.fill(layer, key, ("weight", "bias")[: 1 + bias], lambda kernel, *rest: [kernel.transpose(axes), *rest])
         return x
 
     def norm(self, x: Tensor, key: str, activation: str | None = None) -> Tensor:
@@ -107,8 +112,7 @@ class Backbone:
             momentum=0.9, epsilon=1e-5, trainable=not self.tensors, name=self.name(key)
         )
         x = layer(x)
-        if self.tensors:
-            self._fill(layer, key, ("weight", "bias", "running_mean", "running_var"))
+        self.fill(layer, key, ("weight", "bias", "running_mean", "running_var"))
         return self.activate(x, key, activation) if activation else x
 
     def activate(self, x: Tensor, key: str, activation: str) -> Tensor:
@@ -117,11 +121,11 @@ class Backbone:
     def add(self, x: Tensor, shortcut: Tensor, key: str) -> Tensor:
         return keras.layers.Add(name=self.name(f"{key}.add"))([x, shortcut])
 
-    def finish(self, inputs: Tensor, x: Tensor, classifier: str, dropout: float) -> keras.Model:
-        """With 1,000 outputs the head is ImageNet's own, and otherwise a new one."""
+    def finish(self, inputs: Tensor, x: Tensor, classifier: str | None, dropout: float) -> keras.Model:
+        """With 1,000 outputs the head is ImageNet's own, if there is one, and otherwise a new one."""
         if len(x.shape) > 2:
             x = keras.layers.GlobalAveragePooling2D(name="pool")(x)
         model = keras.Model(inputs, head(x, self.spec, Style(dropout=dropout)))
-        if self.tensors and self.spec.outputs == 1000:
-            self._fill(model.get_layer("logits"), classifier, ("weight", "bias"))
+        if classifier and self.spec.outputs == 1000:
+            self.fill(model.get_layer("logits"), classifier, ("weight", "bias"), lambda kernel, bias: [kernel.T, bias])
         return model
