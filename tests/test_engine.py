@@ -10,7 +10,7 @@ from sklearn import metrics
 import zoo
 from zoo.data.disk import DiskArray
 from zoo.data.examples import Examples
-from zoo.fitting import batches, engine, learner, on_tensorflow
+from zoo.fitting import batches, engine, learner, on_tensorflow, strategy
 from zoo.fitting.optimizers import make_optimizer
 from zoo.fitting.schedules import Rates
 from zoo.recipe.fit import Fit, OptimizerName, Schedule
@@ -47,7 +47,7 @@ def stock_fit(trainer, optimizer, loss):
     ],
 )
 def test_the_engine_gives_the_weights_of_stock_fit(options, xla, monkeypatch):
-    monkeypatch.setattr(learner, "_STEPS_THAT_REPAY_XLA", 0 if xla else 10**9)
+    monkeypatch.setattr(strategy, "STEPS_THAT_REPAY_XLA", 0 if xla else 10**9)
     ours, theirs = trained(**PLAIN | options), untrained(**PLAIN | options)
     loss = keras.losses.CategoricalCrossentropy(label_smoothing=0.05)
     history = stock_fit(theirs, keras.optimizers.SGD(0.01, 0.9, nesterov=True), loss)
@@ -122,7 +122,7 @@ def test_stock_callbacks_work_and_may_not_fight_the_schedule():
 
 @pytest.mark.parametrize("name", get_args(OptimizerName))
 def test_every_optimizer_learns_inside_the_xla_loop(name, monkeypatch):
-    monkeypatch.setattr(learner, "_STEPS_THAT_REPAY_XLA", 0)
+    monkeypatch.setattr(strategy, "STEPS_THAT_REPAY_XLA", 0)
     rate = {"adadelta": 3, "sgd": 0.2, "adagrad": 0.2, "ftrl": 0.3, "adafactor": 0.1}.get(name, 0.01)
     settings = {"fit__optimizer": name, "fit__learning_rate": rate, "data__per_class": 64, "model__hidden": []}
     history = trained(**MLP, **settings, fit__epochs=6).record.history
@@ -340,7 +340,7 @@ SHORT_FIT = {"recipe": "table", "fit__epochs": 2, "fit__batch_size": 16}
 
 @pytest.mark.parametrize("xla", [False, True])
 def test_another_fold_seed_or_rate_is_not_traced_again_and_gives_its_own_weights(xla, monkeypatch):
-    monkeypatch.setattr(learner, "_STEPS_THAT_REPAY_XLA", 0 if xla else 10**9)
+    monkeypatch.setattr(strategy, "STEPS_THAT_REPAY_XLA", 0 if xla else 10**9)
     on_tensorflow._kept.clear()
     alone = trained(data=table_of(2), seed=2, **SHORT_FIT)
     on_tensorflow._kept.clear()

@@ -4,10 +4,14 @@ Importing it loads nothing heavy. Each name below is imported when it is first u
 """
 
 import importlib
+import os
 from typing import Any
 
 from zoo.errors import ZooError
 from zoo.train import train
+
+# Lets the fit engine's sessions have threads of their own. TensorFlow reads it once, at its first operation.
+os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 
 _HOMES = {
     "DataSpec": "zoo.spec",

@@ -118,7 +118,7 @@ class _ZooEstimator(BaseEstimator):
         if weights is not None and not weights.any():
             raise ZooError("every sample weight is zero.")
         with verbosity(self.get_params()["verbose"]):
-            dataset = dataset_for(recipe, source_for(recipe, (x, y)))
+            dataset = dataset_for(recipe, source_for(recipe, (x, y), fingerprint=False))
             if weights is not None:
                 relative = (weights / weights.mean()).astype(np.float32)
                 dataset = replace(dataset, train=replace(dataset.train, weights=relative[dataset.train.rows]))

@@ -145,7 +145,7 @@ def array_source(arrays: Mapping[str, Any], name: str, request: Request, *, ink_
             return Encoded(x, described)
         return Encoded(x, described, *standardizing(Examples(x, train_rows, train_rows)))
 
-    digest = hashlib.sha256(x.data)
+    digest = hashlib.sha256(x.data if request.fingerprint else b"")
     digest.update(y.tobytes() + repr(classes).encode())
     membership = np.concatenate([np.full(len(y), part, np.int8) for part, _, y in parts])
     targets = [] if classes else [f"y{index + 1}" for index in range(y.shape[1])]

@@ -15,6 +15,8 @@ class Request:
     """A trained model's card: prepare the data as it says, and learn nothing."""
     hint: Input | None = None
     """What the model that training starts from was given: the default for image files."""
+    fingerprint: bool = True
+    """False where no run will record it, which saves a pass over arrays."""
 
     @property
     def task(self) -> str:

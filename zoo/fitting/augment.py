@@ -31,11 +31,6 @@ class Augmenter:
     white: float | None
     seed: tuple[int, ...]
 
-    @property
-    def resamples(self) -> bool:
-        """Whether pixels are interpolated. Shifts, flips and transposes only move them, which is cheaper."""
-        return bool({"rotate", "zoom", "stretch", "shear", "crop"} & set(self.settings.active))
-
     def draw(self, first_image: int, count: int) -> Draws:
         """The settings of `count` images, from this place in the run's one long stream of them."""
         bits = np.random.PCG64(list(self.seed))
@@ -52,7 +47,7 @@ class Augmenter:
         flip_x = (u["flip_x"] > 0) & (settings.flip in (True, "horizontal", "both"))
         flip_y = (u["flip_y"] > 0) & (settings.flip in ("vertical", "both"))
         swap = (u["transpose"] > 0) & settings.transpose
-        if self.resamples:
+        if settings.resamples:
             angle, kept = np.radians(settings.rotate * u["rotate"]), 1 - settings.crop * (u["crop"] + 1) / 2
             size, stretch = kept / (1 + settings.zoom * u["zoom"]), 1 + settings.stretch * u["stretch"]
             # Each matrix takes a pixel of the output to where it is read from.

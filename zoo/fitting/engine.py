@@ -84,6 +84,7 @@ class Engine:
             interrupts.check()
             self._advance()
         learner.finalize()
+        learner.release()
         self._all.on_train_end(self._logs())
 
     def _logs(self) -> Scores:

@@ -8,7 +8,7 @@
 """
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -78,6 +78,12 @@ def _crops(graph: Graph) -> dict[Step, tuple[int, ...]]:
     }  # fmt: skip
 
 
+def _moving_norms(found: Iterable[Any]) -> list[Any]:
+    return list(
+        {id(each): each for each in found if isinstance(each, layers.BatchNormalization) and each.trainable}.values()
+    )
+
+
 def _scaling(step: Step) -> Any:
     rows = [np.broadcast_to(each, step.output_shape) for each in (step.layer.scale, step.layer.offset)]
     return keras.Variable(np.array(rows, np.float32), trainable=False, autocast=False)
@@ -97,6 +103,7 @@ class Forward:
         self.scalings = {step: _scaling(step) for step in graph.steps if scales_columns(step)}
         held = (variable for step in graph.steps for variable in getattr(step.layer, "variables", ()))
         self.variables = [*{id(variable): variable for variable in held}.values(), *self.scalings.values()]
+        self.moving_norms = _moving_norms(step.layer for step in graph.steps)
 
     def likeness(self) -> str | None:
         """Equal for two passes only if they compute the same from their `variables`."""
@@ -171,6 +178,7 @@ class PlainForward:
 
     def __init__(self, model: keras.Model) -> None:
         self.model, self.variables = model, model.variables
+        self.moving_norms = _moving_norms(leaf_layers(model))
 
     def likeness(self) -> None:
         """It is like no other."""

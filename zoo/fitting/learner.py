@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,9 +17,20 @@ from zoo.fitting.forward import Forward, PlainForward
 from zoo.fitting.likeness import plain_attributes
 from zoo.fitting.objective import Objective
 from zoo.fitting.primitives import primitives
+from zoo.fitting.strategy import Strategy
 
-_STEPS_THAT_REPAY_XLA = 1500
-_STEPS_THAT_REPAY_A_SECOND_GRAPH = 400
+
+@contextmanager
+def _updated_in_turns(norms: list[Any], turns: int) -> Iterator[None]:
+    """Several updates of the moving statistics inside the block forget as much as one would."""
+    before = [norm.momentum for norm in norms]
+    for norm in norms:
+        norm.momentum **= 1 / turns
+    try:
+        yield
+    finally:
+        for norm, momentum in zip(norms, before, strict=True):
+            norm.momentum = momentum
 
 
 @dataclass
@@ -27,6 +40,7 @@ class Learner:
     objective: Objective
     optimizers: list[tuple[Any, list[Any]]]
     batches: Batches
+    strategy: Strategy
     total_steps: int
     capacity: int
     """The most steps in one call. Chunks are padded to it, so that the loop is compiled once."""
@@ -43,30 +57,26 @@ class Learner:
         own = [variable for optimizer, _ in self.optimizers for variable in optimizer.variables]
         self.own_variables = [*own, *(mask for _, mask in self.masks)]
         self.variables = [*self.forward.variables, self.objective.units, *self.own_variables]
-        self.xla = self.total_steps >= _STEPS_THAT_REPAY_XLA and self._suits_xla()
         if isinstance(self.forward, Forward):
-            self.forward.under_xla = self.xla
-        one_size = len(self.batches.examples) % self.batches.batch_size == 0
-        fixed_batch = one_size or (self.total_steps >= _STEPS_THAT_REPAY_A_SECOND_GRAPH and not self.xla)
-        self._loop = primitives.compile_loop(
-            self._step, self.variables, self._likeness, xla=self.xla, fixed_batch=fixed_batch
-        )
+            self.forward.under_xla = self.strategy.xla
+        self._loops: dict[Strategy, Any] = {}
         self._resident: tuple[Any, Any] = None, None
 
-    def _suits_xla(self) -> bool:
-        """A rule and not a timing, so that runs repeat. XLA's CPU convolutions are slower than oneDNN's."""
-        if isinstance(self.forward, PlainForward) or (self.augmenter and self.augmenter.resamples):
-            return False
-        convolves = any(len(weight.shape) > 2 for step in self.forward.graph.steps for weight in step.weights)
-        return self.forward.as_product or not (convolves and primitives.on_cpu())
+    def _loop(self, batch_size: int) -> Any:
+        strategy = self.strategy if batch_size == self.batches.batch_size else Strategy()
+        if strategy not in self._loops:
+            step = partial(self._step, strategy.shards)
+            self._loops[strategy] = primitives.compile_loop(step, self.variables, self._likeness(strategy), strategy)
+        return self._loops[strategy]
 
-    def _likeness(self) -> str | None:
+    def _likeness(self, strategy: Strategy) -> str | None:
         """All that `_step` reads, other than its arguments and the values of `variables`."""
         if not (described := self.forward.likeness()):
             return None
         places = {id(variable): place for place, variable in enumerate(self.variables)}
         groups = [*(group for _, group in self.optimizers), *self.masks]
         parts = (
+            strategy,
             self.objective.likeness,
             self.optimizer_settings,
             [plain_attributes(optimizer) for optimizer, _ in self.optimizers],
@@ -75,7 +85,8 @@ class Learner:
         )
         return f"{described} {parts}"
 
-    def _step(self, x: Any, batch: dict[str, Any]) -> tuple[Any, Any]:
+    def _gradients(self, x: Any, batch: dict[str, Any], share: float, penalized: bool) -> tuple[Any, Any]:
+        """Of a batch or of a shard, which is that `share` of one. Then its loss and its outputs."""
         inputs = as_inputs(primitives.gather(x, batch["rows"]), pair=len(batch["rows"].shape) == 2)
         for side, images in enumerate(inputs):
             drawn = {key[2:]: value for key, value in batch.items() if key.startswith(f"{side}_")}
@@ -83,11 +94,30 @@ class Learner:
 
         def total_loss() -> tuple[Any, Any]:
             output, logits, added = self.forward(inputs, training=True)
-            loss = self.objective(batch["y"], output, logits, batch.get("weights"))
-            penalties = [variable.regularizer(variable) for variable in self.trained if variable.regularizer]
-            return sum(added + penalties, loss), (loss, output)
+            loss = share * self.objective(batch["y"], output, logits, batch.get("weights"))
+            penalties = [each.regularizer(each) for each in self.trained if each.regularizer and penalized]
+            return sum([share * each for each in added] + penalties, loss), (loss, output)
 
-        gradients, results = primitives.gradients(total_loss, self.trained, self.forward.variables)
+        return primitives.gradients(total_loss, self.trained, self.forward.variables)
+
+    def _sharded_gradients(self, shards: int, x: Any, batch: dict[str, Any]) -> tuple[Any, Any]:
+        size, found = self.batches.batch_size, []
+        with _updated_in_turns(self.forward.moving_norms, shards):
+            for start, stop in pairwise(size * number // shards for number in range(shards + 1)):
+                shard = {key: values[start:stop] for key, values in batch.items() if key != "rate"}
+                found.append(self._gradients(x, shard, (stop - start) / size, penalized=start == 0))
+        gradients, results = zip(*found, strict=True)
+        losses, outputs = zip(*results, strict=True)
+        return [primitives.total(each) for each in zip(*gradients, strict=True)], (
+            sum(losses),
+            keras.ops.concatenate(outputs),
+        )
+
+    def _step(self, shards: int, x: Any, batch: dict[str, Any]) -> tuple[Any, Any]:
+        if shards == 1:
+            gradients, results = self._gradients(x, batch, 1.0, penalized=True)
+        else:
+            gradients, results = self._sharded_gradients(shards, x, batch)
         if "rate" in batch:
             self.optimizer.learning_rate = batch["rate"]
         for optimizer, group in self.optimizers:
@@ -117,8 +147,13 @@ class Learner:
             padded[key][: chunk.steps] = values
         if self._resident[0] is not chunk.x:
             self._resident = chunk.x, primitives.to_device(chunk.x)
-        losses, outputs = self._loop(self._resident[1], padded, chunk.steps)
+        losses, outputs = self._loop(chunk.batch_size)(self._resident[1], padded, chunk.steps)
         return chunk, losses, outputs
+
+    def release(self) -> None:
+        """Free the data now. The loops refer back to the learner, which would leave that to the garbage collector."""
+        self._loops.clear()
+        self._resident = None, None
 
     def rate(self) -> float:
         return float(self.optimizer.learning_rate.numpy())

@@ -10,6 +10,7 @@ import numpy as np
 from zoo.backend import keras
 
 to_device = jnp.asarray
+total = sum
 
 
 def on_cpu() -> bool:
@@ -22,6 +23,10 @@ def gather(values: Any, indices: Any, axis: int = 0) -> Any:
 
 def add_bias(x: Any, bias: Any) -> Any:
     return x + bias
+
+
+def fuse_update(_optimizer: Any) -> None:
+    """XLA does that itself."""
 
 
 def batch_norm(layer: Any, x: Any) -> Any:
@@ -48,19 +53,17 @@ def gradients(objective: Callable[[], tuple[Any, Any]], variables: list[Any], st
     others = [variable for variable in state if id(variable) not in trained]
     other_values = [variable.value for variable in others]
 
-    def total(values: list[Any]) -> tuple[Any, Any]:
+    def loss_of(values: list[Any]) -> tuple[Any, Any]:
         (loss, extras), after = _pure(objective, variables + others)(values + other_values)
         return loss, (extras, after[len(variables) :])
 
-    grads, (extras, updated) = jax.grad(total, has_aux=True)([variable.value for variable in variables])
+    grads, (extras, updated) = jax.grad(loss_of, has_aux=True)([variable.value for variable in variables])
     for variable, value in zip(others, updated, strict=True):
         variable.assign(value)
     return grads, extras
 
 
-def compile_loop(
-    step: Callable[..., Any], state: list[Any], _likeness: Any, *, xla: bool, fixed_batch: bool
-) -> Callable[..., Any]:
+def compile_loop(step: Callable[..., Any], state: list[Any], _likeness: Any, strategy: Any) -> Callable[..., Any]:
     """As on TensorFlow. Without `xla` each step is compiled alone: in a loop, XLA's CPU convolutions crawl."""
 
     @jax.jit
@@ -79,7 +82,7 @@ def compile_loop(
 
     def run(x: Any, per_step: dict[str, np.ndarray], count: int) -> list[np.ndarray]:
         values, arrays = [variable.value for variable in state], jax.device_put(per_step)
-        if xla:
+        if strategy.xla:
             collected, values = many(values, x, arrays, count)
         else:
             results = []

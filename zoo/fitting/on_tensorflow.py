@@ -1,5 +1,6 @@
 """The compiled loop on TensorFlow."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -7,21 +8,55 @@ from typing import Any
 
 import numpy as np
 
-from zoo.backend import tf
+from zoo.backend import keras, tf
+from zoo.fitting.side_by_side import SideBySide
 from zoo.processes import environment
 
 Step = Callable[[Any, dict[str, Any]], tuple[Any, Any]]
-Likeness = Callable[[], str | None]
+Runner = Callable[[list[Any], list[Any]], list[np.ndarray]]
 
 _MOST_GRAPHS_KEPT = 16
 
 gather = tf.gather
 add_bias = tf.nn.bias_add
-to_device = tf.convert_to_tensor
+
+
+def total(gradients: Any) -> Any:
+    return None if gradients[0] is None else tf.add_n(list(gradients))
 
 
 def on_cpu() -> bool:
     return not tf.config.list_physical_devices("GPU")
+
+
+def to_device(x: np.ndarray) -> Any:
+    """The rows are padded to a round number, since XLA compiles anew for each shape and folds differ by a row."""
+    stride = 2 ** max(len(x).bit_length() - 6, 0)
+    shape = (-(-len(x) // stride) * stride, *x.shape[1:])
+    # NumPy's large pages fill ten times as fast as TensorFlow's own memory, which must start at a multiple of 64.
+    memory = np.zeros(math.prod(shape) * x.itemsize + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    padded = memory[start : start + len(memory) - 64].view(x.dtype).reshape(shape)
+    padded[: len(x)] = x
+    return tf.identity(tf.experimental.dlpack.from_dlpack(padded.__dlpack__()))
+
+
+def fuse_update(optimizer: Any) -> None:
+    """Give Adam its update as one kernel. Keras's twenty operations a weight are much of a small model's step."""
+
+    def update_step(gradient: Any, variable: Any, rate: Any) -> None:
+        index, step = optimizer._get_variable_index(variable), tf.cast(optimizer.iterations + 1, tf.float32)
+        betas = float(optimizer.beta_1), float(optimizer.beta_2)
+        m, v = (each[index].value.handle for each in (optimizer._momentums, optimizer._velocities))
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle, m=m, v=v,
+            beta1_power=tf.pow(betas[0], step), beta2_power=tf.pow(betas[1], step), beta1=betas[0], beta2=betas[1],
+            lr=rate, epsilon=optimizer.epsilon, grad=tf.convert_to_tensor(gradient),
+        )  # fmt: skip
+
+    is_adam = type(optimizer) in (keras.optimizers.Adam, keras.optimizers.AdamW) and not optimizer.amsgrad
+    if is_adam and all(momentum.dtype == "float32" for momentum in optimizer._momentums):
+        optimizer.update_step = update_step
 
 
 def batch_norm(layer: Any, x: Any) -> Any:
@@ -56,33 +91,34 @@ def dropout(layer: Any, x: Any) -> Any:
 
 def gradients(objective: Callable[[], tuple[Any, Any]], variables: list[Any], _state: list[Any]) -> tuple[Any, Any]:
     with tf.GradientTape() as tape:
-        total, extras = objective()
-    return tape.gradient(total, [variable.value for variable in variables]), extras
+        loss, extras = objective()
+    return tape.gradient(loss, [variable.value for variable in variables]), extras
 
 
-_kept: OrderedDict[str, tuple[Any, list[Any]]] = OrderedDict()
+_kept: OrderedDict[str, Runner] = OrderedDict()
 
 
-def _traced(function: Any, specs: list[Any], state: list[Any], likeness: str | None) -> Callable[..., list[np.ndarray]]:
-    """The function's graph on the variables `state`. An earlier graph of the same likeness serves again, which also
+def _runner(function: Any, specs: list[Any], state: list[Any], likeness: str | None, shards: int = 1) -> Runner:
+    """Call it with flat arguments and with `state`. An earlier one of the same likeness serves again, which also
     bounds memory: TensorFlow never frees what XLA has compiled."""
-    key, handles = f"{likeness} {specs}", [variable.value.handle for variable in state]
-    if key in _kept:
-        graph, sources = _kept.pop(key)
-    else:
-        graph, places = function.get_concrete_function(*specs), {id(each): place for place, each in enumerate(handles)}
-        sources = [places.get(id(captured), captured) for captured in graph.captured_inputs]
-    if likeness and all(isinstance(source, int) or source.dtype != tf.resource for source in sources):
-        _kept[key] = graph, sources
+    if (key := f"{likeness} {specs}") in _kept:
+        _kept.move_to_end(key)
+        return _kept[key]
+    traced = function.get_concrete_function(*specs)
+    places = {id(variable.value.handle): place for place, variable in enumerate(state)}
+    sources = [places.get(id(captured), captured) for captured in traced.captured_inputs]
+    is_whole = all(isinstance(source, int) or source.dtype != tf.resource for source in sources)
+
+    def run(arguments: list[Any], state: list[Any]) -> list[np.ndarray]:
+        captured = [state[source].value.handle if isinstance(source, int) else source for source in sources]
+        return [result.numpy() for result in traced._call_flat(list(map(tf.convert_to_tensor, arguments)), captured)]
+
+    runner = SideBySide(traced, sources, state, shards) if shards > 1 and is_whole and on_cpu() else run
+    if likeness and is_whole:
+        _kept[key] = runner
     if len(_kept) > _MOST_GRAPHS_KEPT:
         _kept.popitem(last=False)
-
-    def call(*arguments: Any) -> list[np.ndarray]:
-        tensors = [tf.convert_to_tensor(each) for each in tf.nest.flatten(arguments)]
-        captured = [state[source].value.handle if isinstance(source, int) else source for source in sources]
-        return [result.numpy() for result in graph._call_flat(tensors, captured)]
-
-    return call
+    return runner
 
 
 def _tuned_xla() -> AbstractContextManager[None]:
@@ -92,17 +128,12 @@ def _tuned_xla() -> AbstractContextManager[None]:
     return environment(**flags)
 
 
-def _open_spec(array: Any, open_axes: int) -> Any:
-    return tf.TensorSpec([None] * open_axes + list(array.shape[open_axes:]), array.dtype)
+def _spec(array: Any, open_axis: int | None) -> Any:
+    return tf.TensorSpec([None if axis == open_axis else side for axis, side in enumerate(array.shape)], array.dtype)
 
 
-def compile_loop(
-    step: Step, state: list[Any], likeness: Likeness, *, xla: bool, fixed_batch: bool
-) -> Callable[..., Any]:
-    """A function `(x, per_step, count)` that runs the first `count` steps, and returns losses and outputs.
-
-    With `fixed_batch` there is one graph for each batch size: slower to make, and quicker to run.
-    """
+def compile_loop(step: Step, state: list[Any], likeness: str | None, strategy: Any) -> Callable[..., Any]:
+    """A function `(x, per_step, count)` that runs the first `count` steps, and returns losses and outputs."""
 
     def loop(x: Any, per_step: dict[str, Any], count: Any) -> list[Any]:
         def body(index: Any, *collected: Any) -> list[Any]:
@@ -112,37 +143,34 @@ def compile_loop(
                 *(array.write(index, each) for array, each in zip(collected, results, strict=True)),
             ]
 
-        size = per_step["rows"].shape[0] if xla else count
+        size = per_step["rows"].shape[0] if strategy.xla else count
         start = [0, tf.TensorArray(tf.float32, size), tf.TensorArray(tf.float32, size)]
         return [array.stack() for array in tf.while_loop(lambda index, *_: index < count, body, start)[1:]]
 
-    function = tf.function(loop, jit_compile=xla, autograph=False)
-    graphs: dict[int, Any] = {}
+    runners: list[Runner] = []
 
     def run(x: Any, per_step: dict[str, np.ndarray], count: int) -> list[np.ndarray]:
-        key = per_step["rows"].shape[1] if fixed_batch else 0
-        if key not in graphs:
-            specs = {
-                name: tf.TensorSpec([len(a), *([key or None] if a.ndim > 1 else []), *a.shape[2:]], a.dtype)
-                for name, a in per_step.items()
-            }
-            graphs[key] = _traced(function, [_open_spec(x, 1), specs, tf.TensorSpec([], tf.int32)], state, likeness())
+        if not runners:
+            specs = {name: _spec(array, None if strategy.fixed_batch else 1) for name, array in per_step.items()}
+            function = tf.function(loop, jit_compile=strategy.xla, autograph=False)
+            signature = [_spec(x, 0), specs, tf.TensorSpec([], tf.int32)]
+            runners.append(_runner(function, signature, state, likeness, strategy.shards))
         with _tuned_xla():
-            return [result[:count] for result in graphs[key](x, per_step, np.int32(count))]
+            return [result[:count] for result in runners[0](tf.nest.flatten([x, per_step, np.int32(count)]), state)]
 
     return run
 
 
 def compile_function(
-    function: Callable[..., Any], state: list[Any], likeness: Likeness
+    function: Callable[..., Any], state: list[Any], likeness: Callable[[], str | None]
 ) -> Callable[..., list[np.ndarray]]:
     """Compile a function of batches that changes no variable."""
-    graphs: list[Any] = []
+    runners: list[Runner] = []
 
     def run(*arrays: np.ndarray) -> list[np.ndarray]:
-        if not graphs:
-            specs = [_open_spec(array, 1) for array in arrays]
-            graphs.append(_traced(tf.function(function, autograph=False), specs, state, likeness()))
-        return graphs[0](*arrays)
+        if not runners:
+            specs = [_spec(array, 0) for array in arrays]
+            runners.append(_runner(tf.function(function, autograph=False), specs, state, likeness()))
+        return runners[0](list(arrays), state)
 
     return run

@@ -5,6 +5,7 @@ from typing import Any
 from zoo.backend import keras
 from zoo.errors import ZooError
 from zoo.fitting.by_name import construct
+from zoo.fitting.primitives import primitives
 from zoo.recipe.fit import Fit
 
 _SGD_FORMS: dict[str, dict[str, Any]] = {
@@ -62,4 +63,5 @@ def make_optimizers(fit: Fit, rate: float, variables: list[Any], head: list[Any]
         if not fit.decay_biases:
             optimizer.exclude_from_weight_decay([variable for variable in group if len(variable.shape) < 2])
         optimizer.build(group)
+        primitives.fuse_update(optimizer)
     return groups

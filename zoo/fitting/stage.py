@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo import machine, registry
+from zoo import registry
 from zoo.backend import keras
 from zoo.blocks import anatomy_of
 from zoo.data.examples import Dataset, Examples
@@ -24,8 +24,8 @@ from zoo.fitting.forward import Forward, PlainForward, forward_of
 from zoo.fitting.learner import Learner
 from zoo.fitting.objective import Objective
 from zoo.fitting.optimizers import make_optimizer, make_optimizers
-from zoo.fitting.primitives import primitives
 from zoo.fitting.schedules import Rates, follows_the_step
+from zoo.fitting.strategy import strategy_for, uses_bfloat16
 from zoo.graph import graph_of
 from zoo.recipe.fit import Fit
 from zoo.scores import higher_is_better, main_metric, score
@@ -42,11 +42,6 @@ def steps_of(fit: Fit, examples: int) -> int:
     per_epoch = math.ceil(examples / batch_size_of(fit, examples))
     epochs = max(3, math.ceil(fit.auto_steps / per_epoch)) if fit.epochs == "auto" else fit.epochs
     return fit.steps or epochs * per_epoch
-
-
-def uses_bfloat16(fit: Fit) -> bool:
-    native = machine.has_bfloat16() and primitives.on_cpu() and keras.backend.backend() == "tensorflow"
-    return fit.precision == "bfloat16" or (fit.precision == "auto" and native)
 
 
 def metrics_of(fit: Fit, dataset: Dataset) -> list[str]:
@@ -105,7 +100,9 @@ class Stage:
         twin.optimizer = optimizers[0][0]
         batches = Batches(train, batch_size_of(fit, len(train)), (*self.seed, 0))
         width = max(dataset.spec.outputs, sum(dataset.input.shape[:2]) if fit.augment.active else 1)
-        capacity = min(batches.steps_per_epoch, max(1, _VALUES_A_CHUNK // (batches.batch_size * width)))
+        capacity = min(
+            2 ** batches.steps_per_epoch.bit_length(), max(1, _VALUES_A_CHUNK // (batches.batch_size * width))
+        )
         augmenter = Augmenter(fit.augment, dataset.input.shape, dataset.input.white, (*self.seed, 1))
         kernels = [each for each in variables if len(each.shape) > 1] if fit.prune or self.keep_zeros else []
         masks = tuple(
@@ -115,8 +112,9 @@ class Stage:
             )
             for kernel in kernels
         )
+        strategy = strategy_for(fit, forward, batches.batch_size, total_steps)
         return Learner(
-            twin, forward, objective, optimizers, batches, total_steps, capacity, rates,
+            twin, forward, objective, optimizers, batches, strategy, total_steps, capacity, rates,
             augmenter if fit.augment.active else None, masks, f"{fit.optimizer} {fit.decay_biases} {fit.backbone_rate}",
         )  # fmt: skip
 

@@ -15,8 +15,8 @@ from zoo.errors import ZooError
 from zoo.graph import Step, leaf_layers
 from zoo.models import parts
 from zoo.models.adapting import Recolouring, adapted, application_recolouring, to_range
-from zoo.models.copying import Copier
 from zoo.models.backbone import Weights
+from zoo.models.copying import Copier
 from zoo.models.style import Style
 from zoo.models.two_tower import tower as tower_of
 from zoo.recipe.options import option_schema

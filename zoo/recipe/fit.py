@@ -119,6 +119,11 @@ class Augment(Section):
     def active(self) -> list[str]:
         return [name for name, value in self if value]
 
+    @property
+    def resamples(self) -> bool:
+        """Whether pixels are interpolated. Shifts, flips and transposes only move them, which is cheaper."""
+        return bool({"rotate", "zoom", "stretch", "shear", "crop"} & set(self.active))
+
 
 class Prune(Section):
     sparsity: Share = Field(default=0.9, description="The share of the kernels' weights to set to zero.")
@@ -169,6 +174,11 @@ class Fit(Section):
     cache_features: bool = Field(default=True, description="Compute the frozen part's output once where that is exact.")
     precision: Literal["float32", "bfloat16", "auto"] = Field(
         default="float32", description='For convolutions in training. "auto" is bfloat16 on CPUs that have it.'
+    )
+    shards: Annotated[int, Field(ge=1, le=64)] | Literal["auto", "cores"] = Field(
+        default="auto",
+        description="The parts of a batch that run side by side. Batch norm sees each part alone. "
+        '"cores" is one a core for a small CNN, and "auto" is that only if no batch norm trains.',
     )
 
     @model_validator(mode="after")

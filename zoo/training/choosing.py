@@ -19,7 +19,7 @@ from zoo.data.examples import Dataset, Examples
 from zoo.errors import MissingWeights
 from zoo.fitting.evaluation import Evaluator
 from zoo.fitting.forward import Forward
-from zoo.fitting.stage import uses_bfloat16
+from zoo.fitting.strategy import uses_bfloat16
 from zoo.graph import graph_of
 from zoo.models.transfer import averaged
 from zoo.recipe.schema import Recipe

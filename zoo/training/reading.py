@@ -20,11 +20,12 @@ from zoo.runs.folder import open_run
 from zoo.training.checks import check_against_data
 
 
-def source_for(recipe: Recipe, arrays: Any = None) -> Source:
+def source_for(recipe: Recipe, arrays: Any = None, *, fingerprint: bool = True) -> Source:
     """`arrays` from Python take the place of the recipe's own source."""
     start = next((table["source"] for table in recipe.models if table["builder"] == "transfer"), None)
     has_card = start and start != "auto" and not is_backbone(start) and not is_model_file(start)
-    request = Request(recipe.data, recipe.wants_images, hint=open_run(start)[1].input if start and has_card else None)
+    hint = open_run(start)[1].input if start and has_card else None
+    request = Request(recipe.data, recipe.wants_images, hint=hint, fingerprint=fingerprint)
     if arrays is None and isinstance(NAMED.get(recipe.data.source or ""), IdxSet):
         # Unpacking releases the interpreter's lock, so it costs nothing beside the import.
         with ThreadPoolExecutor(1) as pool:
