@@ -1,4 +1,4 @@
-"""Compare each ImageNet backbone with timm's, and keep a few of timm's values for the tests.
+"""Compare each backbone with its publisher's, and keep a few of their values for the tests.
 
 python scripts/check_backbones.py PEERS/bin/python
 """
@@ -13,13 +13,14 @@ from pages import ROOT
 import zoo
 from zoo.backend import keras
 
-theirs = json.loads(subprocess.check_output([sys.argv[1], ROOT / "scripts/baselines/timm_outputs.py"]))
-image = (np.arange(224 * 224 * 3).reshape(1, 224, 224, 3) ** 2 // 997 % 256).astype("float32")
+theirs = json.loads(subprocess.check_output([sys.argv[1], ROOT / "scripts/baselines/backbone_outputs.py"]))
 differences = {}
 for name, expected in theirs.items():
-    model = zoo.build(name, (224, 224, 3), 1000)
-    differences[name] = np.abs(keras.Model(model.input, model.get_layer("logits").output)(image)[0] - expected).max()
-    print(f"{name}: the largest difference in 1,000 logits is {differences[name]:.1e}")
+    shape, layer = ((112, 154, 3), "features") if name == "dinov2_small" else ((224, 224, 3), "logits")
+    image = (np.arange(np.prod(shape)).reshape(1, *shape) ** 2 // 997 % 256).astype("float32")
+    model = zoo.build(name, shape, 1000)
+    differences[name] = np.abs(keras.Model(model.input, model.get_layer(layer).output)(image)[0] - expected).max()
+    print(f"{name}: the largest difference in its {layer} is {differences[name]:.1e}")
 kept = {name: np.round(values[::100], 5).tolist() for name, values in theirs.items()}
-(ROOT / "tests/timm_outputs.json").write_text(json.dumps(kept) + "\n")
+(ROOT / "tests/backbone_outputs.json").write_text(json.dumps(kept) + "\n")
 sys.exit(int(max(differences.values()) > 1e-3))

@@ -16,7 +16,8 @@ from pages import markdown_table, replace_section
 
 import zoo
 from zoo.files import atomic
-from zoo.runs.folder import CARD, MASTER, ONNX, RECIPE, pretrained, pretrained_folder
+from zoo.names import CARD, MASTER, ONNX, RECIPE
+from zoo.runs.folder import pretrained, pretrained_folder
 
 NAMES = (
     "mnist_mlp", "mnist_small_cnn", "mnist_deep_cnn", "mnist_fast", "mnist_best", "mnist_best_ensemble", "mnist_low",

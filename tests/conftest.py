@@ -34,7 +34,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def downloads():
-    need(os.environ.get("ZOO_TEST_EVERYTHING"), "downloads ResNet-18; set ZOO_TEST_EVERYTHING=1")
+    need(os.environ.get("ZOO_TEST_EVERYTHING"), "downloads backbones; set ZOO_TEST_EVERYTHING=1")
 
 
 @pytest.fixture(scope="session", autouse=True)

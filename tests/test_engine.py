@@ -56,6 +56,51 @@ def test_the_engine_gives_the_weights_of_stock_fit(options, xla, monkeypatch):
     assert ours.record.history[0]["accuracy"] == pytest.approx(history["accuracy"][0], abs=0.002)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"model__builder": "fast_cnn", "model__filters": [4], "model__hidden": [8], "model__batch_norm_momentum": 0.64},
+        {"model__builder": "deep_cnn", "model__filters": [4], "model__hidden": [8], "model__l2": 0.01},
+    ],
+)
+def test_two_shards_give_the_weights_of_stock_fit_accumulating_half_batches(options, digits):
+    settings = PLAIN | options | {"data": (digits[0][:192], digits[1][:192]), "fit__batch_size": 32}
+    settings |= {"data__test": 0, "data__validation": 0, "fit__label_smoothing": 0, "fit__precision": "float32"}
+    ours, theirs = trained(**settings, fit__shards=2), untrained(**settings | {"model__batch_norm_momentum": 0.8})
+    chunk = theirs.stage(0).engine(0.01).learner.batches.chunk(0, 6)
+    optimizer = keras.optimizers.SGD(0.01, 0.9, nesterov=True, gradient_accumulation_steps=2)
+    theirs.model.compile(optimizer, "sparse_categorical_crossentropy", jit_compile=False)
+    theirs.model.fit(chunk.x[chunk.per_step["rows"].ravel()], chunk.per_step["y"].ravel(), 16, shuffle=False, verbose=0)
+    for a, b in zip(ours.model.get_weights(), theirs.model.get_weights(), strict=True):
+        np.testing.assert_allclose(a, b, atol=2e-5)
+
+
+def test_uneven_shards_weigh_each_example_alike_however_the_steps_are_chunked(monkeypatch):
+    settings = PLAIN | {"model__builder": "small_cnn", "fit__batch_size": 20}
+    whole, sharded = trained(**settings), trained(**settings, fit__shards=3)
+    np.testing.assert_allclose(sharded.model.get_weights()[0], whole.model.get_weights()[0], atol=1e-5)
+    assert sharded.record.history[0] == pytest.approx(whole.record.history[0], abs=1e-4)
+    monkeypatch.setattr(engine, "CHUNK_SECONDS", 0)
+    assert same_weights(trained(**settings, fit__shards=3).model, sharded.model)
+
+
+@pytest.mark.parametrize(
+    ("cores", "settings", "shards"),
+    [
+        (2, {"model__batch_norm": False}, 2),
+        (2, {}, 1),
+        (2, {"fit__shards": "cores"}, 2),
+        (8, {"fit__shards": "cores"}, 4),
+        (32, {"fit__shards": "cores"}, 1),
+        (2, {"fit__shards": "cores", "fit__batch_size": 16}, 1),
+        (2, MLP, 1),
+    ],
+)
+def test_batch_norm_is_sharded_only_when_the_recipe_allows_it(cores, settings, shards, monkeypatch):
+    monkeypatch.setattr(strategy.machine, "cores", lambda: cores)
+    assert untrained(fit__steps=500, **settings).stage(0).engine(0.01).learner.strategy.shards == shards
+
+
 def test_a_stock_model_with_activations_inside_its_convolutions_trains_as_with_fit():
     @zoo.register_model("test_stock")
     def stock(spec):
@@ -346,7 +391,7 @@ def test_another_fold_seed_or_rate_is_not_traced_again_and_gives_its_own_weights
     on_tensorflow._kept.clear()
     first = trained(data=table_of(1), seed=1, **SHORT_FIT, fit__learning_rate=0.1).model
     before = first.get_weights()
-    monkeypatch.setattr(learner.Learner, "_step", None)
+    monkeypatch.setattr(learner.Learner, "_step", lambda *_: pytest.fail("traced again"))
     second = trained(data=table_of(2), seed=2, **SHORT_FIT)
     assert same_weights(second.model, alone.model) and second.record == alone.record
     assert all(map(np.array_equal, before, first.get_weights()))

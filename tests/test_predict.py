@@ -2,7 +2,9 @@ import csv
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 from pathlib import Path
+from typing import get_args
 
 import keras
 import numpy as np
@@ -13,9 +15,11 @@ from PIL import Image
 
 import zoo
 from zoo.artifacts.checking import write_checked
-from zoo.artifacts.formats import RUN_FORMATS, Format, Master, random_inputs
+from zoo.artifacts.formats import RUN_FORMATS, Format
 from zoo.artifacts.litert import litert_format
+from zoo.artifacts.master import Master, random_inputs
 from zoo.building import seeded
+from zoo.models.style import Activation
 from zoo.registry import builders
 from zoo.runs.card import Card, Input
 
@@ -114,8 +118,23 @@ def test_every_builder_survives_every_format(name, digits_run):
         head = model.get_layer("logits")
         largest = np.abs(keras.Model(model.input, head.output)(np.zeros((1, 32, 32, 3)))).max()
         head.kernel.assign(head.kernel / max(largest, 1))
+    write_every_format(model)
+
+
+def test_every_activation_and_layer_option_survives_every_format():
+    inputs = keras.Input((32, 32, 3))
+    ends = [
+        zoo.build("small_cnn", (32, 32, 3), 3, activation=name, **options)
+        for name, options in zip(get_args(Activation), cycle([{}, {"batch_norm": True, "pooling": "average"}]))
+    ]
+    for number, model in enumerate(ends):
+        model.name = f"part{number}"
+    write_every_format(keras.Model(inputs, keras.layers.Average()([model(inputs) for model in ends])))
+
+
+def write_every_format(model):
     described = Input(kind="image", shape=(32, 32, 3), white=1, pair=len(model.inputs) == 2)
-    master = Master(model, Card(task="multiclass", name=name, input=described), random_inputs(described))
+    master = Master(model, Card(task="multiclass", name=model.name, input=described), random_inputs(described))
     for form in (*RUN_FORMATS.values(), litert_format()):
         write_checked(master, form, Path(form.file))
     assert len(list(Path().iterdir())) == 5

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import trustme
 from conftest import need, python, same_weights
 from sklearn.model_selection import RandomizedSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -172,28 +173,46 @@ def free_address():
         return f"tcp://127.0.0.1:{listener.getsockname()[1]}"
 
 
-def test_a_cluster_finishes_a_search_after_losing_a_worker_and_returns_members(free_address, command):
-    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@contextmanager
+def cluster(address, *options):
+    """Start a scheduler, and yield a function that starts a worker in a folder of its own."""
+    protocol, _, port = address.split(":")
+    options = [*LOOPBACK, "--protocol", protocol, *options]
     with ExitStack() as stack:
-        stack.enter_context(
-            started("dask", "scheduler", *local, "--port", free_address.rpartition(":")[2], stderr=subprocess.DEVNULL)
-        )
+        stack.enter_context(started("dask", "scheduler", *options, "--port", port, stderr=subprocess.DEVNULL))
 
         def worker(folder, **environment):
             Path(folder).mkdir(exist_ok=True)
-            arguments = ["dask", "worker", free_address, *local, "--nthreads", 1, "--no-nanny"]
-            process = stack.enter_context(
-                started(
-                    *arguments,
-                    cwd=folder,
-                    env=os.environ | environment,
-                    stderr=(log := stack.enter_context(Path(f"{folder}.log").open("w"))),
-                )
-            )
+            arguments = ["dask", "worker", address, *options, "--nthreads", 1, "--no-nanny"]
+            log = stack.enter_context(Path(f"{folder}.log").open("w"))
+            process = stack.enter_context(started(*arguments, cwd=folder, env=os.environ | environment, stderr=log))
             while "Registered to" not in Path(log.name).read_text() and process.poll() is None:
                 time.sleep(0.1)
             return process
 
+        yield worker
+
+
+def test_a_cluster_with_tls_serves_only_a_client_with_a_certificate(free_address):
+    authority, address = trustme.CA(), free_address.replace("tcp", "tls")
+    issued, (ca, cert, key) = authority.issue_cert("127.0.0.1"), (str(Path(name).absolute()) for name in "abc")
+    for content, path in ((authority.cert_pem, ca), (issued.cert_chain_pems[0], cert), (issued.private_key_pem, key)):
+        content.write_to_path(path)
+    settings = {"CA_FILE": ca, "CLIENT__CERT": cert, "CLIENT__KEY": key}
+    settings = {f"DASK_DISTRIBUTED__COMM__TLS__{name}": path for name, path in settings.items()}
+    search = ["-m", "zoo", "search", *QUICK, *RATES, "--trials", 1, "--scheduler", address]
+    with cluster(address, "--tls-ca-file", ca, "--tls-cert", cert, "--tls-key", key) as worker:
+        worker("one")
+        trusted, stranger = python(*search, **settings), python(*search)
+    assert trusted.returncode == 0, trusted.stderr
+    assert (stranger.returncode, stranger.stderr.count("\n")) == (2, 1), stranger.stderr
+
+
+def test_a_cluster_finishes_a_search_after_losing_a_worker_and_returns_members(free_address, command):
+    with cluster(free_address) as worker, ExitStack() as stack:
         workers = [worker(name, ZOO_DATA="nowhere") for name in ("one", "two")]
         search = stack.enter_context(
             started(
@@ -250,6 +269,7 @@ for overrides in (
     {"model.builder": "mlp", "fit.augment": False, "fit.steps": 1500, "fit.prune": True, "model.l2": 1e-4},
     {"model": {"builder": "transfer", "source": "run"}, "stages": [{"freeze": 2}, {"backbone_rate": 0.1}]},
     {"model": {"builder": "two_tower", "tower": "small_cnn"}, "fit.augment": False},
+    {"model.filters": [4], "fit.shards": 2},
 ):
     recipe = load_recipe("digits", {"fit.epochs": 3} | overrides)
     trainer = Trainer(recipe, dataset_for(recipe, source_for(recipe)))
@@ -257,4 +277,4 @@ for overrides in (
     print(trainer.record.history[-1]["loss"] < trainer.record.history[0]["loss"])
 """
     done = python("-c", program, KERAS_BACKEND="jax")
-    assert done.stdout == "jax True {}\nTrue\nTrue\nTrue\n", done.stderr
+    assert done.stdout == "jax True {}\nTrue\nTrue\nTrue\nTrue\n", done.stderr

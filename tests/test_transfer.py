@@ -188,11 +188,26 @@ def test_missing_weights_say_how_to_point_at_a_copy(monkeypatch):
 
 
 def test_resnet18_gives_timms_outputs(downloads):
-    expected = json.loads((ROOT / "tests/timm_outputs.json").read_text())["resnet18"]
+    expected = json.loads((ROOT / "tests/backbone_outputs.json").read_text())["resnet18"]
     model = zoo.build("resnet18", (224, 224, 3), 1000)
     image = (np.arange(224 * 224 * 3).reshape(1, 224, 224, 3) ** 2 // 997 % 256).astype("float32")
     logits = np.asarray(keras.Model(model.input, model.get_layer("logits").output)(image))[0]
     np.testing.assert_allclose(logits[::100], expected, atol=1e-3)
+
+
+def test_dinov2_gives_the_publishers_features_on_a_grid_that_it_was_not_trained_on(downloads):
+    expected = json.loads((ROOT / "tests/backbone_outputs.json").read_text())["dinov2_small"]
+    model = zoo.build("dinov2_small", (112, 154, 3), 2)
+    image = (np.arange(112 * 154 * 3).reshape(1, 112, 154, 3) ** 2 // 997 % 256).astype("float32")
+    features = np.asarray(keras.Model(model.input, model.get_layer("features").output)(image))[0]
+    np.testing.assert_allclose(features[::100], expected, atol=1e-3)
+
+
+def test_finetune_takes_dinov2_for_everyday_things_and_the_run_is_whole(downloads, data):
+    run = zoo.train("finetune", data=data / "flowers/train", overrides={"data.per_class": 12, "data.image_size": 112})
+    assert "the backbone is dinov2_small" in run.card.notes[0] and not run.card.missing
+    assert run.metrics["test"]["accuracy"] > 0.7
+    assert zoo.replace_head(run.model, 2, blocks=2).get_layer("features").output.shape == (None, 384)
 
 
 def test_finetune_unfreezes_for_unfamiliar_pictures_and_not_for_everyday_ones(downloads, data):

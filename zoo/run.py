@@ -7,7 +7,8 @@ from pathlib import Path
 
 from zoo.artifacts.opening import load
 from zoo.backend import keras
-from zoo.runs.folder import HISTORY, open_run
+from zoo.names import HISTORY
+from zoo.runs.folder import open_run
 from zoo.runs.history import History, read_history
 
 

@@ -13,6 +13,10 @@ RARE_SHARE = 0.25
 _MOST_ROWS_FOR_AREAS = 500_000
 
 
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
 def per_class(outputs: np.ndarray) -> np.ndarray:
     """One column a class, also for a model that ends in a single sigmoid."""
     return np.hstack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs

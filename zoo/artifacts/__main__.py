@@ -3,7 +3,8 @@
 import sys
 from pathlib import Path
 
-from zoo.artifacts.formats import RUN_FORMATS, Master
+from zoo.artifacts.formats import RUN_FORMATS
+from zoo.artifacts.master import Master
 from zoo.artifacts.opening import open_model_file
 from zoo.backend import claim_process
 from zoo.runs.bundles import read_bundle, write_bundle

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo.artifacts.formats import Format, Master, without_advice
+from zoo.artifacts.formats import Format, without_advice
+from zoo.artifacts.master import Master
 from zoo.artifacts.opening import first_line
 from zoo.backend import keras
 from zoo.errors import ZooError

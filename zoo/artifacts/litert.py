@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo.artifacts.formats import DESCRIPTION, Format, Inputs, Master, attach
+from zoo.artifacts.formats import DESCRIPTION, Format, attach
+from zoo.artifacts.master import Inputs, Master, frozen
 from zoo.backend import keras, tf, without_native_noise
 from zoo.errors import ZooError, import_extra
 
@@ -17,7 +18,7 @@ def litert_format(calibration: Inputs | None = None) -> Format:
     interpreters = import_extra("ai_edge_litert.interpreter", "litert")
 
     def write(master: Master, path: Path) -> None:
-        converter = tf.lite.TFLiteConverter.from_concrete_functions([master.frozen(master.function)])
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen(master.function)])
         if calibration:
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
             converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]

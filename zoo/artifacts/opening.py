@@ -6,7 +6,8 @@ from pathlib import Path
 
 from zoo.backend import import_library, keras
 from zoo.errors import ZooError
-from zoo.runs.folder import MASTER, checked_file, open_run
+from zoo.names import MASTER
+from zoo.runs.folder import checked_file, open_run
 
 KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
 

@@ -14,10 +14,11 @@ if TYPE_CHECKING:
 
 def list_all(plugin: common.Plugins = None) -> None:
     """List the recipes, the builders and the pretrained models."""
+    from zoo.names import CARD, MASTER
     from zoo.recipe.loading import built_in_recipes, read_table
     from zoo.registry import builders
     from zoo.runs.card import read_card
-    from zoo.runs.folder import CARD, MASTER, pretrained
+    from zoo.runs.folder import pretrained
 
     common.import_plugins(plugin)
     print_table(
@@ -83,8 +84,9 @@ def show(
     from zoo.artifacts.opening import is_model_file, load
     from zoo.data.named import NAMED
     from zoo.errors import ZooError
+    from zoo.names import RECIPE
     from zoo.run import Run
-    from zoo.runs.folder import RECIPE, pretrained
+    from zoo.runs.folder import pretrained
     from zoo.search.launching import requested_recipe
 
     common.import_plugins(plugin)
@@ -117,10 +119,10 @@ def compare(
 ) -> None:
     """Show runs side by side: their results, the settings that differ, and their curves."""
     from zoo.files import free_name
+    from zoo.names import RECIPE
     from zoo.recipe.loading import read_table
     from zoo.recipe.merging import flatten
     from zoo.run import Run
-    from zoo.runs.folder import RECIPE
     from zoo.scores import main_metric
 
     opened = {name: Run(name) for name in runs}

@@ -8,12 +8,14 @@ import typer
 
 import zoo
 from zoo.cli import common
+from zoo.names import MASTER, REPORT
 
 if TYPE_CHECKING:
     from zoo.run import Run
 
 
 def print_result(run: "Run") -> None:
+    from zoo.artifacts.formats import RUN_FORMATS
     from zoo.runs.card import headline
 
     card = run.card
@@ -22,16 +24,16 @@ def print_result(run: "Run") -> None:
     print(f"{card.name}: {results or card.headline} ({card.seconds:.1f} s)")
     for note in card.notes:
         print(f"Note: {note}")
-    files = [name for name in ("model.keras", "model.h5", "saved_model", "model.onnx") if name not in card.missing]
+    files = [form.file for form in RUN_FORMATS.values() if form.file not in card.missing]
     print(f"Saved in {folder}: {', '.join(files)}")
     for name, reason in card.missing.items():
         print(f"Not saved: {name}: {reason}")
     if card.missing:
         print(f"  To try again: zoo train {folder} --out {folder} --resume")
-    if "report.html" not in card.missing:
-        print(f"Report:   {folder}{os.sep}report.html")
+    if REPORT not in card.missing:
+        print(f"Report:   {folder}{os.sep}{REPORT}")
     print(f"Predict:  zoo predict {folder} INPUT...")
-    print(f'Load:     zoo.load("{folder}"), or keras.saving.load_model("{folder}{os.sep}model.keras")')
+    print(f'Load:     zoo.load("{folder}"), or keras.saving.load_model("{folder}{os.sep}{MASTER}")')
 
 
 def train(

@@ -8,6 +8,7 @@ from zoo.errors import ZooError
 from zoo.inference.predictor import Predictor
 from zoo.inference.preparing import OnError, batches, raise_it
 from zoo.inference.rows import Columns
+from zoo.scores import sigmoid
 
 
 class Gallery:
@@ -48,7 +49,7 @@ class Gallery:
         known = self._known[nearest]
         measure = (np.square(embeddings - known) if self._by_distance else embeddings * known).sum(axis=1, dtype=float)
         if self._rule:
-            measure = np.exp(-np.logaddexp(0, -(self._rule.scale * measure + self._rule.offset)))
+            measure = sigmoid(self._rule.scale * measure + self._rule.offset)
         return {
             "prediction": [self.names[index] for index in nearest],
             "confidence": measure.round(6).tolist(),

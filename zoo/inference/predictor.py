@@ -13,7 +13,8 @@ from zoo.artifacts.sessions import open_session
 from zoo.errors import ZooError
 from zoo.inference.preparing import as_array, batches, checked_array
 from zoo.machine import cores
-from zoo.runs.folder import ONNX, checked_file, open_run
+from zoo.names import ONNX
+from zoo.runs.folder import checked_file, open_run
 from zoo.scores import decide
 
 _VALUES_A_CALL = 2**16  # Few enough for a small network's activations to stay in the CPU's cache.

@@ -10,6 +10,16 @@ from zoo.backend import keras
 from zoo.graph import Graph, Step
 
 
+def _built_from_zeros(layer: Any, build: Callable[[], Any]) -> Any:
+    """Drawing random weights, only to replace them, would take half of a large copy's time."""
+    if not hasattr(layer, "kernel_initializer"):
+        return build()
+    own, layer.kernel_initializer = layer.kernel_initializer, keras.initializers.Zeros()
+    result = build()
+    layer.kernel_initializer = own
+    return result
+
+
 class Copier:
     """Each layer is copied once, so a graph that is laid down twice shares its weights between the two."""
 
@@ -31,7 +41,7 @@ class Copier:
             name += "_again"
         self._names.add(name)
         copy = self.copies[id(original)] = type(original).from_config(original.get_config() | {"name": name})
-        result = step.call(copy, values)
+        result = _built_from_zeros(copy, lambda: step.call(copy, values))
         copy.set_weights(original.get_weights())
         if isinstance(copy, keras.layers.Normalization):
             copy.finalize_state()

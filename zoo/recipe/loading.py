@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo.errors import ZooError, unknown
+from zoo.names import RECIPE
 from zoo.recipe.data import Data
 from zoo.recipe.fit import Fit
 from zoo.recipe.merging import Table, apply_overrides, merge, stage_tables
@@ -35,7 +36,7 @@ def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
 
 def recorded_data(run: Path) -> Data:
     """A finished run's data settings, with the seed of its splits. Its builder need not be registered."""
-    table = read_table(run / "recipe.toml") if (run / "recipe.toml").is_file() else {}
+    table = read_table(run / RECIPE) if (run / RECIPE).is_file() else {}
     return check(Data, {"seed": table.get("seed", 0)} | dict(table.get("data", {})), "data.")
 
 
@@ -84,8 +85,8 @@ def _find(name: str, folder: Path) -> Path:
     path = folder / Path(name).expanduser()
     if path.is_file():
         return path
-    if (path / "recipe.toml").is_file():
-        return path / "recipe.toml"
+    if (path / RECIPE).is_file():
+        return path / RECIPE
     if path.suffix.lower() == ".toml":
         raise ZooError(f"there is no recipe file {path}.")
     raise unknown("recipe", name, recipes)

@@ -24,3 +24,15 @@ class Drawing:
     def __exit__(self, *_exception: object) -> None:
         with self._process:
             self._process.kill()
+
+
+class PageAlone:
+    """For a run with nothing to plot, which needs neither matplotlib nor a process."""
+
+    def start(self, folder: Path) -> None:
+        from zoo.report.page import write_report
+
+        write_report(folder, None)
+
+    def wait(self) -> None:
+        pass

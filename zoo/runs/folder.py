@@ -10,15 +10,9 @@ from pathlib import Path
 
 from zoo.errors import ZooError, unknown
 from zoo.files import remove_partials, sha256
+from zoo.names import CARD, STUDY, WORK
 from zoo.runs.card import Card, read_card
 
-CARD, RECIPE, HISTORY, MASTER, ONNX, REPORT = (
-    "card.json", "recipe.toml", "history.csv", "model.keras", "model.onnx", "report.html"
-)  # fmt: skip
-WORK = ".unfinished"
-"""Checkpoints and the other things that a run needs until it is whole. The card appears only then."""
-STUDY = "study.log"
-EVIDENCE = "evidence.npz"
 _LOCK = ".lock"
 
 

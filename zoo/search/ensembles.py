@@ -13,10 +13,10 @@ from zoo.data.named import NAMED
 from zoo.errors import ZooError, listing
 from zoo.files import atomic
 from zoo.models.ensemble import combined
+from zoo.names import CARD
 from zoo.recipe.loading import recorded_data
 from zoo.recipe.schema import Recipe
 from zoo.run import Run
-from zoo.runs.folder import CARD
 from zoo.search.executors import Executor
 from zoo.search.placing import open_executor
 from zoo.training.session import Trained, run_recipe, train_stages

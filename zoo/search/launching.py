@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo.errors import ZooError
+from zoo.names import CARD
 from zoo.recipe.loading import load_recipe
 from zoo.recipe.merging import parse_assignment
 from zoo.recipe.schema import Recipe
@@ -48,7 +49,7 @@ def _with_lasting_paths(value: Any, key: str = "") -> Any:
         return tuple(_with_lasting_paths(item, "source") for item in value)
     if key in ("source", "weights") and isinstance(value, str):
         path = Path(value).expanduser()
-        if path.is_file() or any((path / name).is_file() for name in ("card.json", "model.safetensors")):
+        if path.is_file() or any((path / name).is_file() for name in (CARD, "model.safetensors")):
             return str(path.absolute())
     return value
 

@@ -8,10 +8,11 @@ from typing import Any
 
 from zoo.errors import Interrupted, ZooError
 from zoo.files import atomic, write_text
+from zoo.names import WORK
 from zoo.recipe.loading import changed
 from zoo.recipe.schema import Recipe
 from zoo.run import Run
-from zoo.runs.folder import WORK, claimed, latest_folder, new_folder
+from zoo.runs.folder import claimed, latest_folder, new_folder
 from zoo.scores import higher_is_better
 from zoo.search.launching import launch
 from zoo.search.placing import open_executor

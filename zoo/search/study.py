@@ -11,10 +11,10 @@ from typing import Any, Literal
 from zoo.console import say
 from zoo.data.examples import Dataset, Source
 from zoo.errors import ZooError, import_extra, listing
+from zoo.names import STUDY
 from zoo.recipe.loading import changed
 from zoo.recipe.merging import flatten
 from zoo.recipe.schema import Recipe
-from zoo.runs.folder import STUDY
 from zoo.scores import check_metrics, higher_is_better, main_metric
 from zoo.search.executors import Executor
 from zoo.search.space import Space

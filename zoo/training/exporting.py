@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from zoo.artifacts.checking import require_same, write_checked
-from zoo.artifacts.formats import RUN_FORMATS, Master, random_inputs
+from zoo.artifacts.formats import RUN_FORMATS
 from zoo.artifacts.litert import litert_format
+from zoo.artifacts.master import Master, random_inputs
 from zoo.console import say
 from zoo.data.examples import TEST
 from zoo.data.named import NAMED

@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 
 from zoo.artifacts.checking import write_checked
-from zoo.artifacts.formats import RUN_FORMATS, Master
+from zoo.artifacts.formats import RUN_FORMATS
+from zoo.artifacts.master import Master
 from zoo.artifacts.opening import open_model_file
 from zoo.backend import keras
 from zoo.errors import ZooError
 from zoo.files import atomic, sha256
-from zoo.report.drawing import Drawing
+from zoo.names import CARD, EVIDENCE, HISTORY, MASTER, ONNX, REPORT, WORK
+from zoo.report.drawing import Drawing, PageAlone
 from zoo.runs.bundles import read_bundle, write_bundle
 from zoo.runs.card import Card, read_card
-from zoo.runs.folder import CARD, EVIDENCE, HISTORY, MASTER, ONNX, REPORT, WORK, checked_file
+from zoo.runs.folder import checked_file
 from zoo.runs.history import write_history
 from zoo.spreadsheets import as_text
 
@@ -58,7 +60,7 @@ def kept_model(folder: Path) -> Master | None:
     return _master(model, card, read_bundle(folder / WORK / EVIDENCE))
 
 
-def finish(folder: Path, master: Master, drawing: Drawing | None) -> Card:
+def finish(folder: Path, master: Master, drawing: Drawing | PageAlone | None) -> Card:
     """Make the files that are not there yet, and then the card. With no `drawing`, only the card."""
     began, card = time.monotonic(), master.card
     card.missing = {}

@@ -16,7 +16,7 @@ from zoo.fitting.stage import Stage, metrics_of
 from zoo.graph import graph_of
 from zoo.models.two_tower import tower_part
 from zoo.runs.card import Outcome, Similarity
-from zoo.scores import best_threshold, score
+from zoo.scores import best_threshold, score, sigmoid
 
 _MAPPED_EXAMPLES = 400
 
@@ -54,7 +54,7 @@ def on_single_examples(stage: Stage, classifier: keras.Model) -> Stage:
     def validate() -> dict[str, float]:
         cosines = _cosines(embed, pairs.validation)
         scale, offset = _line_through(cosines, pairs.validation.y)
-        chances = np.exp(-np.logaddexp(0, -(scale * cosines + offset)))[:, None]
+        chances = sigmoid(scale * cosines + offset)[:, None]
         scores = score(pairs.validation.y, chances, pairs.outcome, ["log_loss", *metrics_of(stage.fit, pairs)])
         return {"loss": scores.pop("log_loss"), **scores}
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from zoo.errors import ZooError, listing
 from zoo.files import write_text
+from zoo.names import RECIPE, WORK
 from zoo.recipe.loading import read_table, resolve
 from zoo.recipe.merging import flatten
 from zoo.recipe.schema import Recipe
-from zoo.runs.folder import RECIPE, WORK
 
 # The data may move, since its fingerprint is checked. The others change no result.
 _FREE_KEYS = ("data.source", "name", "description", "checkpoint_seconds")

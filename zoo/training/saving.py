@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from zoo import machine
-from zoo.artifacts.formats import call, random_inputs
+from zoo.artifacts.master import call, random_inputs
 from zoo.backend import keras
 from zoo.data.labels import class_name
 from zoo.errors import ZooError
 from zoo.graph import is_functional
-from zoo.report.drawing import Drawing
+from zoo.report.drawing import PageAlone
 from zoo.run import Run
 from zoo.runs.card import Card, Input, Outcome
 from zoo.runs.folder import claimed, open_run
@@ -81,7 +81,7 @@ def save(
         {"epoch": index + 1, **dict(zip(history, row, strict=True))}
         for index, row in enumerate(zip(*history.values(), strict=False))
     ]
-    with claimed(folder), Drawing() as drawing:
+    with claimed(folder):
         evidence = {"samples": np.stack(sample, axis=1) if described.pair else sample[0]}
-        finish(folder, keep_model(folder, model, card, rows, evidence), drawing)
+        finish(folder, keep_model(folder, model, card, rows, evidence), PageAlone())
     return Run(folder)

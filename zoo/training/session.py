@@ -16,12 +16,13 @@ from zoo.backend import keras
 from zoo.console import say
 from zoo.data.examples import Dataset
 from zoo.errors import Interrupted, ZooError
+from zoo.names import CARD, RECIPE, WORK
 from zoo.recipe.schema import Recipe
 from zoo.report.drawing import Drawing
 from zoo.run import Run
 from zoo.runs.card import Card, read_card
 from zoo.runs.checkpoints import Checkpoints
-from zoo.runs.folder import CARD, RECIPE, WORK, claimed, latest_folder, new_folder
+from zoo.runs.folder import claimed, latest_folder, new_folder
 from zoo.training.finishing import finish, keep_model, kept_model, write_left_out
 from zoo.training.reading import announce
 from zoo.training.resuming import begin, require_same_recipe

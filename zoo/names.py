@@ -1,0 +1,12 @@
+"""The names of the files in a run folder."""
+
+CARD = "card.json"
+RECIPE = "recipe.toml"
+HISTORY = "history.csv"
+MASTER = "model.keras"
+ONNX = "model.onnx"
+REPORT = "report.html"
+WORK = ".unfinished"
+"""Checkpoints and the other things that a run needs until it is whole. The card appears only then."""
+EVIDENCE = "evidence.npz"
+STUDY = "study.log"
