@@ -211,7 +211,7 @@ def test_finetune_takes_dinov2_for_everyday_things_and_the_run_is_whole(download
 
 
 def test_finetune_unfreezes_for_unfamiliar_pictures_and_not_for_everyday_ones(downloads, data):
-    signs = untrained("finetune", data / "signs/train", model__source="resnet18")
+    signs = untrained("finetune", data / "signs/train")
     flowers = untrained("finetune", data / "flowers/train", model__source="resnet18")
     assert ([stage.name for stage in signs.recipe.plan], signs.recipe.model["blocks"]) == (["head", "backbone"], 4)
     assert [stage.name for stage in flowers.recipe.plan] == ["only the head"]

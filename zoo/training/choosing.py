@@ -1,8 +1,9 @@
 """Letting the data choose a backbone, its depth, and whether unfreezing would help.
 
-A linear head is validated, by leaving out one training example at a time, on the backbone's last block and on
-the block before it. The last block has specialized in everyday things. If it does clearly better, the pictures
-are of that kind, and frozen features are best. If not, it is dropped, and the rest is worth training.
+A linear head is validated, by leaving out one training example at a time, on frozen features. A large transformer's
+are far better than a small ResNet's on everyday things, and no better on unfamiliar pictures. Failing that, a CNN's
+last block is compared with the block before it, since it has specialized in everyday things too. If it is no better,
+it is dropped, and the rest is worth training.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ from zoo.models.transfer import averaged
 from zoo.recipe.schema import Recipe
 
 QUICK_TO_TRAIN, BEST_FROZEN = "resnet18", "dinov2_small"
-CLEARLY_BETTER = 0.97
+CLEARLY_BETTER, FAR_BETTER = 0.97, 0.85
 _EXAMPLES_TO_CHOOSE, _EXAMPLES_TO_CENTRE = 600, 48
 
 
@@ -59,15 +60,12 @@ def _errors(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[in
     return len(blocks), [leave_one_out_error(each, examples.y) for each in _features(model, ends, recipe, examples)]
 
 
-def _best_frozen(table: dict[str, Any], error: float, recipe: Recipe, dataset: Dataset) -> str:
-    """Change the table to the larger backbone, if that beats `error`. Returns an account."""
+def _rivals_error(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[float, str]:
     try:
-        rivals = _errors(table | {"source": BEST_FROZEN}, recipe, dataset)[1][-1]
+        error = _errors(table | {"source": BEST_FROZEN}, recipe, dataset)[1][-1]
     except MissingWeights as missing:
-        return f"{BEST_FROZEN}, which often does better, was not tried: {missing}"
-    if rivals < error:
-        table["source"] = BEST_FROZEN
-    return f"On {BEST_FROZEN} it is {rivals:.3f}, so the backbone is {table['source']}."
+        return np.inf, f"{BEST_FROZEN}, which is better for everyday things, was not tried: {missing}"
+    return error, f"On {BEST_FROZEN} it is {error:.3f}."
 
 
 def _finding(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[str, str]:
@@ -77,13 +75,14 @@ def _finding(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[s
         return "frozen_is_enough", f"{BEST_FROZEN} is left frozen."
     count, (earlier, last) = _errors(table, recipe, dataset)
     note = f"A linear head's leave-one-out error on {table['source']} is {last:.3f}, and {earlier:.3f} a block earlier."
-    if last >= CLEARLY_BETTER * earlier:
-        table["blocks"] = max(count - 1, 1) if any_depth else table["blocks"]
-        return "unfreezing_helps", f"{note} The last block does not know these pictures, so unfreezing should help."
-    note += " Frozen features suit these pictures."
     if any_source and any_depth and table["weights"] == "imagenet":
-        note += f" {_best_frozen(table, last, recipe, dataset)}"
-    return "frozen_is_enough", note
+        rivals, account = _rivals_error(table, recipe, dataset)
+        note += f" {account}"
+        table["source"] = BEST_FROZEN if rivals < FAR_BETTER * min(earlier, last) else table["source"]
+    if table["source"] == BEST_FROZEN or last < CLEARLY_BETTER * earlier:
+        return "frozen_is_enough", f"{note} Frozen features suit these pictures, and the backbone is {table['source']}."
+    table["blocks"] = max(count - 1, 1) if any_depth else table["blocks"]
+    return "unfreezing_helps", f"{note} The last block does not know these pictures, so unfreezing should help."
 
 
 def settle_choices(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
