@@ -22,9 +22,10 @@ DESCRIPTION = "zoo.json"
 
 @contextmanager
 def without_advice() -> Iterator[None]:
-    """Libraries log advice on saving, such as that `.h5` is old, which is no concern of our users."""
+    """Libraries log advice on saving, such as that `.h5` is old, and errors that are mended later. Whether a
+    file is good is settled by running it."""
     before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
+    logging.disable(logging.ERROR)
     try:
         yield
     finally:
