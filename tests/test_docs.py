@@ -4,12 +4,16 @@ import re
 import shlex
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pytest
-from conftest import ROOT, paint
+from conftest import ROOT, paint, python, same_weights
+from nbclient import NotebookClient
 from pages import with_section
 from PIL import Image, ImageDraw
 from write_reference import sections
+
+import zoo
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(sh|python|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -49,6 +53,18 @@ def test_a_pages_examples_run(page, command):
                 words = shlex.split(line.replace("python -m zoo.", "zoo "), comments=True)
                 status, _, errors = command(*words[1:])
                 assert (words[0], status) == ("zoo", 0), f"{line}\n{errors}"
+
+
+def test_a_notebook_reads_a_table_and_trains_the_same_weights_as_the_command():
+    lay_out_a_users_files()
+    cells = [
+        "import keras, zoo",
+        'zoo.Predictor(zoo.train("table", data="houses.csv", overrides={"fit.epochs": 2})).predict("new_houses.csv")',
+        'zoo.train("digits", overrides={"fit.epochs": 1, "fit.shards": 2}, out="here")',
+    ]
+    NotebookClient(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])).execute()
+    assert python("-m", "zoo.train", "here", "--out", "there").returncode == 0
+    assert same_weights(zoo.load("here"), zoo.load("there"))
 
 
 def test_the_reference_is_what_the_schema_gives():

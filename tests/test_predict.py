@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 from pathlib import Path
@@ -130,6 +131,23 @@ def test_every_activation_and_layer_option_survives_every_format():
     for number, model in enumerate(ends):
         model.name = f"part{number}"
     write_every_format(keras.Model(inputs, keras.layers.Average()([model(inputs) for model in ends])))
+
+
+def test_a_users_residual_sums_and_gates_survive_every_format():
+    inputs = keras.Input((32, 32, 3))
+    x = keras.layers.Conv2D(3, 1)(inputs)
+    x = keras.ops.maximum(inputs - x, x * x + inputs)
+    write_every_format(keras.Model(inputs, keras.layers.Dense(3, activation="softmax")(keras.layers.Flatten()(x))))
+
+
+def test_export_copies_a_runs_file_only_while_it_is_intact(digits_run):
+    shutil.copytree(digits_run.path, "run")
+    original = Path("run/model.onnx").read_bytes()
+    assert zoo.export("run", "onnx", "copy.onnx").read_bytes() == original
+    Path("run/model.onnx").write_bytes(original[:100])
+    x = random_inputs(digits_run.card.input)
+    found = RUN_FORMATS["onnx"].run(zoo.export("run", "onnx", "anew.onnx"), x)
+    np.testing.assert_allclose(found, digits_run.model(x[0]), atol=1e-5)
 
 
 def write_every_format(model):

@@ -100,6 +100,11 @@ def test_the_recipes_for_users_data_come_with_ranges(name):
     assert len(space_of(load_recipe(name)).dimensions) == 4
 
 
+def test_another_builder_keeps_only_the_ranges_that_are_not_the_old_ones_options():
+    space = space_of(load_recipe("table", {"model.builder": "small_cnn"}))
+    assert list(space.dimensions) == ["fit.learning_rate", "fit.optimizer.weight_decay"]
+
+
 @pytest.mark.parametrize(
     ("space", "words"),
     [

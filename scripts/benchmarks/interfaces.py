@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import zoo
-from benchmarks.bench import Bench, Row, at_most, seconds_of
+from benchmarks.bench import Bench, Row, at_most, seconds_of, shown
 from benchmarks.own_data import made_photos
 from zoo.backend import keras
 from zoo.console import verbosity
@@ -54,9 +54,14 @@ def _calls(
         saved.export(str(fresh()))
         saved.export(str(fresh(".onnx")), "onnx")
 
-    def export() -> None:
+    def export(form: str) -> None:
         (loaded := opened())(x[:1])
-        loaded.export(str(fresh(".onnx")), "onnx")
+        loaded.export(str(fresh(f".{form}")), form)
+
+    def set_trainable(trainable: bool) -> None:
+        for layer in tuned.layers[:-2]:
+            layer.trainable = trainable
+        compiled(tuned)
 
     def compiled(given: Any) -> Any:
         given.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
@@ -66,6 +71,7 @@ def _calls(
         (copy := compiled(keras.models.clone_model(model))).fit(x, y, 32, 2, verbose=0, validation_split=0.1)
         save_all(copy)
 
+    tuned = compiled(keras.models.clone_model(model))
     settings = {
         "model": {"builder": builder, **options},
         "fit.epochs": 2,
@@ -83,7 +89,10 @@ def _calls(
         ),
         "Predictor": (lambda: zoo.Predictor(run).predict(x), lambda: opened().predict(x, verbose=0)),
         "evaluate": (lambda: zoo.evaluate(run, (x, y)), lambda: compiled(opened()).evaluate(x, y, verbose=0)),
-        "export": (lambda: zoo.export(run, "onnx", fresh(".onnx")), export),
+        "freeze": (lambda: zoo.freeze(tuned), lambda: set_trainable(False)),
+        "unfreeze": (lambda: zoo.unfreeze(tuned), lambda: set_trainable(True)),
+        "export(onnx)": (lambda: zoo.export(run, "onnx", fresh(".onnx")), lambda: export("onnx")),
+        "export(savedmodel)": (lambda: zoo.export(run, "savedmodel", fresh()), lambda: export("tf_saved_model")),
         "save": (lambda: zoo.save(model, fresh()), lambda: save_all(model)),
         "train": (lambda: zoo.train("mnist_mlp", data=(x, y), overrides=settings, out=fresh(), verbose=False), fit),
     }
@@ -95,8 +104,11 @@ def beside_plain_keras(bench: Bench) -> Iterator[Row]:
     for size, (builder, side, options) in SIZES.items():
         with tempfile.TemporaryDirectory() as home, verbosity(False), contextlib.redirect_stdout(io.StringIO()):
             for name, calls in _calls(builder, side, options, photos, Path(home)).items():
-                slow = size == "large" and name in ("export", "save", "train")
-                times.setdefault(f"`zoo.{name}`", []).append([seconds_of(call, 1, warm=not slow) for call in calls])
+                repeats = 1 if name == "train" else 3 if name.startswith(("export", "save")) else 7
+                turns = [
+                    [seconds_of(call, 1, warm=False) for call in calls] for _ in range(repeats + (size == "small"))
+                ]
+                times.setdefault(f"`zoo.{name}`", []).append(np.median(turns[-repeats:], axis=0).tolist())
             run = Path(home, "run")
             extras = {
                 "predict": [photos],
@@ -110,6 +122,10 @@ def beside_plain_keras(bench: Bench) -> Iterator[Row]:
                 times.setdefault(f"`zoo {name}`", []).append([ours.seconds, theirs.seconds])
     for name, pairs in times.items():
         detail = "; ".join(
-            f"{size} {ours:.2f} s against {theirs:.2f} s" for size, (ours, theirs) in zip(SIZES, pairs, strict=True)
+            f"{size} {ours:.2g} s against {theirs:.2g} s" for size, (ours, theirs) in zip(SIZES, pairs, strict=True)
         )
         yield at_most(f"{name}, the worse of the two", max(ours / theirs for ours, theirs in pairs), 1, detail=detail)
+    for name, arguments in (("compare", ["mnist_fast", "mnist_best"]), ("rate", ["digits"])):
+        yield shown(
+            f"`zoo {name}`, which Keras lacks", f"{bench.process(name, '-m', 'zoo', name, *arguments).seconds:.2g} s"
+        )

@@ -57,7 +57,7 @@ from zoo.search.study import Plan, Study
 
 Client(sys.argv[1]).wait_for_workers(int(sys.argv[2]))
 recipe = load_recipe("mnist_mlp")
-study = Study(recipe, space_of(recipe, ["fit.learning_rate=0.001:0.03:log"]), Plan(trials=16, prune=False))
+study = Study(recipe, space_of(recipe, ["fit.learning_rate=0.001:0.03:log"]), Plan(trials=48, prune=False))
 with tempfile.TemporaryDirectory() as folder:
     study.open(pathlib.Path(folder))
     executor, began = ClusterExecutor(sys.argv[1]), time.perf_counter()

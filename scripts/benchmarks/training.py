@@ -125,8 +125,8 @@ def augmentation(_bench: Bench) -> Iterator[Row]:
 
 def best(bench: Bench) -> Iterator[Row]:
     usual = bench.keras_example.seconds
-    members = bench.train("mnist_best_ensemble", "mnist_best_ensemble")[1]
-    # The members are `mnist_best` itself, with the seeds from 0.
+    members = bench.train("mnist_best_ensemble", "mnist_best_ensemble", "--workers=1")[1]
+    # Trained one after another on all cores, the members are `mnist_best` itself, with the seeds from 0.
     accuracies = [100 * member["metrics"]["test"]["accuracy"] for member in members.card.members[:3]]
     yield at_least(f"`mnist_best`, seeds 0-{len(accuracies) - 1}", accuracies, 99.7, "%")
     seconds = bench.train("mnist_best", "mnist_best")[0].seconds
@@ -181,9 +181,11 @@ def shares(bench: Bench) -> Iterator[Row]:
     forward = [2 * np.prod(step.layer.kernel.shape) * np.prod(step.output_shape[:-1]) for step in kernels]
     # The backward pass is two more products for each layer, but one for the first.
     operations = (3 * sum(forward) - forward[0]) * trainer.recipe.fit.steps * trainer.recipe.fit.batch_size
-    square = tf.ones((2048, 2048))
-    rate, peak = operations / spent["later"] / 1e9, 2 * 2048**3 / seconds_of(lambda: square @ square) / 1e9
-    yield shown(
-        "The steps' arithmetic, against a large float32 matrix product",
-        f"{rate:.0f} of {peak:.0f} GFLOP/s, {rate / peak:.0%}",
-    )
+    rate = operations / spent["later"] / 1e9
+    for dtype in ("float32", "bfloat16"):
+        square = tf.ones((2048, 2048), dtype)
+        peak = 2 * 2048**3 / seconds_of(lambda square=square: square @ square) / 1e9
+        yield shown(
+            f"The steps' arithmetic, against a large {dtype} matrix product",
+            f"{rate:.0f} of {peak:.0f} GFLOP/s, {rate / peak:.0%}",
+        )

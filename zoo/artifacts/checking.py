@@ -8,7 +8,7 @@ import numpy as np
 from zoo.artifacts.formats import Format, without_advice
 from zoo.artifacts.master import Master
 from zoo.artifacts.opening import first_line
-from zoo.backend import keras
+from zoo.backend import keras, without_native_noise
 from zoo.errors import ZooError
 from zoo.files import atomic
 from zoo.processes import failure_of, start_module
@@ -44,7 +44,7 @@ def _write_on_tensorflow(master: Master, draft: Path) -> np.ndarray:
 def write_checked(
     master: Master, form: Format, path: Path, require: Callable[[np.ndarray, np.ndarray], None] = require_same
 ) -> None:
-    with atomic(path) as scratch, without_advice():
+    with atomic(path) as scratch, without_advice(), without_native_noise():
         draft = scratch.with_name(form.file)
         try:
             if form.needs_tensorflow and keras.backend.backend() != "tensorflow":

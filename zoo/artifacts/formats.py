@@ -14,7 +14,9 @@ import numpy as np
 from zoo.artifacts.master import Inputs, Master, call
 from zoo.artifacts.onnx_file import run_onnx, write_onnx
 from zoo.artifacts.opening import open_model_file
-from zoo.backend import tf
+from zoo.backend import keras, tf
+from zoo.errors import ZooError, listing
+from zoo.graph import graph_of
 from zoo.names import MASTER, ONNX
 
 DESCRIPTION = "zoo.json"
@@ -47,7 +49,11 @@ def write_keras(master: Master, path: Path) -> None:
 def write_h5(master: Master, path: Path) -> None:
     import h5py
 
-    master.model.save(path, include_optimizer=False)
+    model = master.with_layers_for_arithmetic
+    calls = {type(step.layer).__name__ for step in graph_of(model).steps if not isinstance(step.layer, keras.Layer)}
+    if calls:
+        raise ZooError(f"the .h5 format holds only layers, but the model calls keras.ops: {listing(sorted(calls))}.")
+    model.save(path, include_optimizer=False)
     with h5py.File(path, "a") as file:
         file.attrs["zoo"] = master.description
 

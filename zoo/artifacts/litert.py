@@ -7,7 +7,7 @@ import numpy as np
 
 from zoo.artifacts.formats import DESCRIPTION, Format, attach
 from zoo.artifacts.master import Inputs, Master, frozen
-from zoo.backend import keras, tf, without_native_noise
+from zoo.backend import keras, tf
 from zoo.errors import ZooError, import_extra
 
 
@@ -25,15 +25,14 @@ def litert_format(calibration: Inputs | None = None) -> Format:
             converter.representative_dataset = lambda: (
                 [x[None] for x in row] for row in zip(*calibration, strict=True)
             )
-        with without_native_noise(), warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"):
             path.write_bytes(converter.convert())
         # LiteRT's own convention for files that go with a model is a zip archive at its end.
         attach(path, {"labels.txt": "\n".join(master.card.classes), DESCRIPTION: master.description})
 
     def run(path: Path, inputs: Inputs) -> np.ndarray:
-        with without_native_noise():
-            interpreter = interpreters.Interpreter(model_content=path.read_bytes())
-            interpreter.allocate_tensors()
+        interpreter = interpreters.Interpreter(model_content=path.read_bytes())
+        interpreter.allocate_tensors()
         results = []
         for row in zip(*inputs, strict=True):
             for details, x in zip(interpreter.get_input_details(), row, strict=True):

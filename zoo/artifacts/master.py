@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from zoo.backend import keras, tf
-from zoo.graph import graph_of, is_stock, leaf_layers
+from zoo.graph import Step, graph_of, is_stock
 from zoo.runs.card import Card, Input
 
 _TRAVELS = {"name", "task", "classes", "targets", "positive", "threshold", "input", "similarity"}
+_INPUT_NAMES = ("input", "other")
+_MERGES = ("Add", "Subtract", "Multiply", "Maximum", "Minimum")
 Inputs = list[np.ndarray]
 
 
@@ -36,7 +39,7 @@ class Master:
 
     @cached_property
     def signature(self) -> list[Any]:
-        names = ["input", "other"][: len(self.sample)]
+        names = _INPUT_NAMES[: len(self.sample)]
         return [tf.TensorSpec([None, *self.card.input.shape], tf.float32, name) for name in names]
 
     @cached_property
@@ -47,14 +50,28 @@ class Master:
             is_random = is_stock(layer) and type(layer).__name__.startswith(("Random", "Rand"))
             return is_random and not isinstance(layer, keras.layers.RandomCrop)
 
-        if not any(map(is_idle, leaf_layers(self.model))):
-            return self.model
+        return self._with_stand_ins(lambda step: (lambda values: values[0]) if is_idle(step.layer) else None)
+
+    @property
+    def with_layers_for_arithmetic(self) -> keras.Model:
+        """`x + y` in a builder is an operation and not a layer, and an `.h5` file can hold only layers."""
+
+        def as_layer(step: Step) -> Any:
+            name, ranks = type(step.layer).__name__, [len(each.shape) for each in step.node.input_tensors]
+            is_merge = name in _MERGES and not isinstance(step.layer, keras.Layer) and ranks == ranks[:1] * 2
+            return getattr(keras.layers, name)(name=f"{step.layer.name}_layer") if is_merge else None
+
+        return self._with_stand_ins(as_layer)
+
+    def _with_stand_ins(self, stand_in: Callable[[Step], Any]) -> keras.Model:
+        """The model on the same layers, but for the steps that get a function of their inputs instead."""
         graph = graph_of(self.model)
-        inputs = [keras.Input(self.card.input.shape) for _ in graph.inputs]
-        values = graph.run(
-            inputs, lambda step, values: values[0] if is_idle(step.layer) else step.call(step.layer, values)
-        )
-        return keras.Model(inputs if len(inputs) > 1 else inputs[0], values[graph.output])
+        others = {step: other for step in graph.steps if (other := stand_in(step))}
+        if not others:
+            return self.model
+        inputs = [keras.Input(self.card.input.shape, name=name) for name in _INPUT_NAMES[: len(graph.inputs)]]
+        values = graph.run(inputs, lambda step, x: others[step](x) if step in others else step.call(step.layer, x))
+        return keras.Model(inputs if len(inputs) > 1 else inputs[0], values[graph.output], name=self.model.name)
 
     @cached_property
     def function(self) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from zoo.backend import import_library, keras
@@ -45,4 +46,10 @@ def load(model: str | Path) -> keras.Model:
         return open_model_file(Path(model).expanduser())
     if (Path(model) / "saved_model.pb").is_file():
         raise ZooError(f"{model} is a SavedModel, which Keras cannot train. Load the run folder or its {MASTER}.")
-    return open_model_file(checked_file(*open_run(model), MASTER))
+    folder, card = open_run(model)
+    with ThreadPoolExecutor(1) as pool:
+        checking = pool.submit(checked_file, folder, card, MASTER)
+        try:
+            return open_model_file(folder / MASTER)
+        finally:
+            checking.result()

@@ -92,5 +92,5 @@ def export(
     """Write a model in another format, and check it against the master."""
     common.import_plugins(None)
     print(
-        f"Wrote {zoo.export(model, format.lower(), output, int8=int8, data=data)}, and checked it against the master."
+        f"Wrote {zoo.export(model, format.lower(), output, int8=int8, data=data)}, which is checked against the master."
     )

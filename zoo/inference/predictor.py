@@ -58,6 +58,9 @@ class Predictor:
         self._described = self.card.input
         self.network = Network(self._graph())
 
+    def __repr__(self) -> str:
+        return f"<Predictor {self.card.name}: {self.card.input.kind} {self.card.input.shape}, {self.card.headline}>"
+
     def _graph(self) -> bytes:
         return checked_file(self.folder, self.card, ONNX).read_bytes()
 

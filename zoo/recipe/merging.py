@@ -33,6 +33,8 @@ def merge(base: Table, over: Mapping[str, Any]) -> Table:
     for key in over:
         if key in _RIVALS and _RIVALS[key] not in over:
             merged.pop(_RIVALS[key], None)
+    if _changes_builder(base, over) and isinstance(merged.get("search"), dict):
+        merged["search"] = {key: each for key, each in merged["search"].items() if key.partition(".")[0] != "model"}
     for key, given in over.items():
         value, old = _spelled_out(key, given), merged.get(key)
         if key == "augment" and value is False:
@@ -42,6 +44,12 @@ def merge(base: Table, over: Mapping[str, Any]) -> Table:
         else:
             merged[key] = copy.deepcopy(value)
     return merged
+
+
+def _changes_builder(base: Table, over: Mapping[str, Any]) -> bool:
+    models = base.get("model"), over.get("model")
+    old, new = (model.get("builder") if isinstance(model, Mapping) else None for model in models)
+    return bool(old and new and old != new)
 
 
 def _what_carries_over(key: str, old: Table, new: Mapping[str, Any]) -> Table:

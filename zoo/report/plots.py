@@ -163,6 +163,8 @@ def search_settings(settings: Mapping[str, list[Any]], values: list[float], metr
         axes.scatter(tried if numeric else [short(str(each)) for each in tried], values, s=18)
         if numeric and min(tried) > 0 and max(tried) > 20 * min(tried):
             logarithmic(axes.xaxis)
+        if numeric and all(isinstance(each, int) for each in tried) and axes.get_xscale() == "linear":
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         axes.set(xlabel=key)
         axes.tick_params(axis="x", rotation=0 if numeric else 30)
     panels[0].set(ylabel=f"validation {metric}")

@@ -63,7 +63,9 @@ class DuckTable(Table):
             "autoinstall_known_extensions": False,
         }
         self._database = duckdb.connect(config=settings)  # type: ignore[arg-type]
-        self._database.execute("SET enable_progress_bar = false")
+        # In a notebook without ipywidgets the bar is off, and even setting it off is an error.
+        if self._query("SELECT current_setting('enable_progress_bar') AS shown")["shown"].item():
+            self._database.execute("SET enable_progress_bar = false")
         self._files: list[tuple[int, Path, tuple[str, int, int] | None]] = []
         for path in paths:
             try:

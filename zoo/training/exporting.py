@@ -1,5 +1,6 @@
 """`zoo export`: one more format of a finished run, checked against the master."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from zoo.data.named import NAMED
 from zoo.data.request import Request
 from zoo.data.sources import read_source
 from zoo.errors import ZooError, unknown
-from zoo.files import refuse_to_overwrite
+from zoo.files import atomic, refuse_to_overwrite, sha256
 from zoo.inference.preparing import batches
 from zoo.recipe.loading import recorded_data
 from zoo.run import Run
@@ -46,6 +47,15 @@ def _real_inputs(run: Run, data: Any) -> np.ndarray:
     return source.encode(rows).x[rng.permutation(rows)[:CALIBRATION_EXAMPLES]]
 
 
+def _is_intact(run: Run, name: str) -> bool:
+    """Whether the run still has the very file that was checked against the master when it was made."""
+    return (
+        name in run.card.checksums
+        and (run.path / name).is_file()
+        and sha256(run.path / name) == run.card.checksums[name]
+    )
+
+
 def export(model: str | Path, format: str, output: str | Path, *, int8: bool = False, data: Any = None) -> Path:
     """Write a model as "keras", "h5", "savedmodel", "onnx" or "litert", with its class names inside.
 
@@ -60,6 +70,10 @@ def export(model: str | Path, format: str, output: str | Path, *, int8: bool = F
         raise ZooError("int8 is a form of LiteRT. Add --format litert.")
     if int8 and run.card.input.kind != "image":
         raise ZooError("int8 is for image models: 256 steps cannot cover columns of very different sizes.")
+    if data is None and format in RUN_FORMATS and _is_intact(run, name := RUN_FORMATS[format].file):
+        with atomic(path) as scratch:
+            shutil.copyfile(run.path / name, scratch)
+        return path
     if int8 or data is not None:
         x = _real_inputs(run, data).astype(np.float32)
         sample = [x, np.roll(x, 1, axis=0)] if run.card.input.pair else [x]
