@@ -134,11 +134,8 @@ def test_a_format_that_a_foreign_model_cannot_survive_is_left_out_with_the_reaso
     status, out, _ = command(
         "train", "images", "--data", paint("p", {"a": 5, "b": 5}), *(f"--set={each}" for each in sets)
     )
-    assert (
-        status == 0
-        and "Not saved: model.h5: the .h5 format holds only layers" in out
+    assert status == 0 and "Not saved: model.h5: the .h5 format holds only layers" in out
     assert not Path("runs/images/model.h5").exists()
-    )
     assert zoo.Predictor("runs/images").predict("p/a/0.png").shape == (1, 2)
 
 
