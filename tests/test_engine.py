@@ -10,7 +10,7 @@ from sklearn import metrics
 import zoo
 from zoo.data.disk import DiskArray
 from zoo.data.examples import Examples
-from zoo.fitting import batches, engine, learner, on_tensorflow, strategy
+from zoo.fitting import batches, engine, learner, on_tensorflow, strategy, tensorflow_loops
 from zoo.fitting.optimizers import make_optimizer
 from zoo.fitting.schedules import Rates
 from zoo.recipe.fit import Fit, OptimizerName, Schedule
@@ -386,9 +386,9 @@ SHORT_FIT = {"recipe": "table", "fit__epochs": 2, "fit__batch_size": 16}
 @pytest.mark.parametrize("xla", [False, True])
 def test_another_fold_seed_or_rate_is_not_traced_again_and_gives_its_own_weights(xla, monkeypatch):
     monkeypatch.setattr(strategy, "STEPS_THAT_REPAY_XLA", 0 if xla else 10**9)
-    on_tensorflow._kept.clear()
+    tensorflow_loops._kept.clear()
     alone = trained(data=table_of(2), seed=2, **SHORT_FIT)
-    on_tensorflow._kept.clear()
+    tensorflow_loops._kept.clear()
     first = trained(data=table_of(1), seed=1, **SHORT_FIT, fit__learning_rate=0.1).model
     before = first.get_weights()
     monkeypatch.setattr(learner.Learner, "_step", lambda *_: pytest.fail("traced again"))
@@ -418,7 +418,7 @@ def test_another_fold_seed_or_rate_is_not_traced_again_and_gives_its_own_weights
 def test_no_changed_setting_is_served_by_earlier_compiled_code(change):
     usual = trained(data=table_of(1), **SHORT_FIT).model
     after = trained(data=table_of(1), **SHORT_FIT | change).model
-    on_tensorflow._kept.clear()
+    tensorflow_loops._kept.clear()
     assert same_weights(after, trained(data=table_of(1), **SHORT_FIT | change).model)
     assert not same_weights(after, usual)
 

@@ -131,7 +131,7 @@ def test_a_damaged_cache_is_made_again(monkeypatch):
 def test_a_set_on_disk_trains_as_one_in_memory(monkeypatch):
     settings = {"fit__epochs": 2, "model__filters": [4], "fit__batch_size": 8}
     in_memory = trained("images", paint("p", {"a": 10, "b": 10}, (60, 60)), **settings)
-    monkeypatch.setattr(disk, "LOAD_WHOLE_BYTES", 0)
+    monkeypatch.setattr(image_cache, "MOST_LOADED_BYTES", 0)
     on_disk = trained("images", "p", **settings)
     assert isinstance(on_disk.dataset.train.source, disk.DiskArray) and same_weights(in_memory.model, on_disk.model)
 

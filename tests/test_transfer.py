@@ -188,20 +188,15 @@ def test_missing_weights_say_how_to_point_at_a_copy(monkeypatch):
         zoo.build("resnet18", (32, 32, 3), 2)
 
 
-def test_resnet18_gives_timms_outputs(downloads):
-    expected = json.loads((ROOT / "tests/backbone_outputs.json").read_text())["resnet18"]
-    model = zoo.build("resnet18", (224, 224, 3), 1000)
-    image = (np.arange(224 * 224 * 3).reshape(1, 224, 224, 3) ** 2 // 997 % 256).astype("float32")
-    logits = np.asarray(keras.Model(model.input, model.get_layer("logits").output)(image))[0]
-    np.testing.assert_allclose(logits[::100], expected, atol=1e-3)
-
-
-def test_dinov2_gives_the_publishers_features_on_a_grid_that_it_was_not_trained_on(downloads):
-    expected = json.loads((ROOT / "tests/backbone_outputs.json").read_text())["dinov2_small"]
-    model = zoo.build("dinov2_small", (112, 154, 3), 2)
-    image = (np.arange(112 * 154 * 3).reshape(1, 112, 154, 3) ** 2 // 997 % 256).astype("float32")
-    features = np.asarray(keras.Model(model.input, model.get_layer("features").output)(image))[0]
-    np.testing.assert_allclose(features[::100], expected, atol=1e-3)
+@pytest.mark.parametrize(
+    ("name", "shape", "layer"), [("resnet18", (224, 224, 3), "logits"), ("dinov2_small", (112, 154, 3), "features")]
+)
+def test_a_backbone_gives_its_publishers_outputs(name, shape, layer, downloads):
+    expected = json.loads((ROOT / "tests/backbone_outputs.json").read_text())[name]
+    model = zoo.build(name, shape, 1000)
+    image = (np.arange(np.prod(shape)).reshape(1, *shape) ** 2 // 997 % 256).astype("float32")
+    found = np.asarray(keras.Model(model.input, model.get_layer(layer).output)(image))[0]
+    np.testing.assert_allclose(found[::100], expected, atol=1e-3)
 
 
 def test_finetune_takes_dinov2_for_everyday_things_and_the_run_is_whole(downloads, data):

@@ -27,7 +27,7 @@ _HOMES = {
     "prepare": "zoo.inference.preparing",
     "register_callback": "zoo.registry",
     "register_model": "zoo.registry",
-    "replace_head": "zoo.models.transfer",
+    "replace_head": "zoo.models.cutting",
     "save": "zoo.training.saving",
     "scaled_input": "zoo.models.parts",
     "tower": "zoo.models.two_tower",

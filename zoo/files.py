@@ -1,16 +1,19 @@
 """Writing files so that they appear whole or not at all, and where the caches live."""
 
+import csv
 import hashlib
+import io
 import itertools
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from zoo.errors import ZooError
+from zoo.spreadsheets import as_text
 
 PARTIAL = ".partial-"
 
@@ -57,6 +60,12 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    lines = io.StringIO()
+    csv.writer(lines, lineterminator="\n").writerows(map(as_text, row) for row in rows)
+    write_text(path, lines.getvalue())
 
 
 def remove_partials(folder: Path) -> None:

@@ -55,6 +55,13 @@ def choose_threshold(y: np.ndarray, outputs: np.ndarray, outcome: Outcome) -> fl
     return cut if rare == positive_index(outcome) else 1 - cut
 
 
+def class_figures(y: np.ndarray, predicted: np.ndarray, classes: int) -> dict[str, np.ndarray]:
+    """For each class: its true examples, its predicted ones, and its precision, recall and F1."""
+    right, true, said = (np.bincount(each, minlength=classes) for each in (y[y == predicted], y, predicted))
+    totals = {"precision": said, "recall": true, "f1": (true + said) / 2}
+    return {"examples": true, "said": said} | {name: right / np.maximum(total, 0.5) for name, total in totals.items()}
+
+
 class _Classification:
     def __init__(self, y: np.ndarray, outputs: np.ndarray, outcome: Outcome) -> None:
         self.y, self.probabilities, self.outcome = y, per_class(outputs), outcome
@@ -62,21 +69,18 @@ class _Classification:
         self.binary = self.probabilities.shape[1] == 2
 
     @cached_property
-    def counts(self) -> list[np.ndarray]:
-        """For each class: right answers, true examples and predicted examples."""
-        groups = (self.y[self.y == self.predicted], self.y, self.predicted)
-        return [np.bincount(group, minlength=self.probabilities.shape[1]) for group in groups]
+    def figures(self) -> dict[str, np.ndarray]:
+        return class_figures(self.y, self.predicted, self.probabilities.shape[1])
 
-    def _summary(self, right: np.ndarray, out_of: np.ndarray) -> float:
-        """The positive class's share, or the mean over the classes that occur."""
-        shares = right / np.maximum(out_of, 1)
-        occurs = self.counts[1] + self.counts[2] > 0
+    def _summary(self, name: str) -> float:
+        """The positive class's figure, or the mean over the classes that occur."""
+        shares, occurs = self.figures[name], self.figures["examples"] + self.figures["said"] > 0
         return shares[positive_index(self.outcome)] if self.binary else shares[occurs].mean()
 
     def _area(self, name: str) -> float:
         from sklearn import metrics
 
-        present = np.flatnonzero(self.counts[1])
+        present = np.flatnonzero(self.figures["examples"])
         if len(present) < 2:
             return np.nan
         classes = [positive_index(self.outcome)] if self.binary else present
@@ -94,10 +98,10 @@ class _Classification:
     def measures(self) -> dict[str, Callable[[], float]]:
         return {
             "accuracy": lambda: np.mean(self.y == self.predicted),
-            "balanced_accuracy": lambda: np.mean((self.counts[0] / np.maximum(self.counts[1], 1))[self.counts[1] > 0]),
-            "precision": lambda: self._summary(self.counts[0], self.counts[2]),
-            "recall": lambda: self._summary(self.counts[0], self.counts[1]),
-            "f1": lambda: self._summary(2 * self.counts[0], self.counts[1] + self.counts[2]),
+            "balanced_accuracy": lambda: self.figures["recall"][self.figures["examples"] > 0].mean(),
+            "precision": lambda: self._summary("precision"),
+            "recall": lambda: self._summary("recall"),
+            "f1": lambda: self._summary("f1"),
             "log_loss": lambda: -np.log(np.maximum(self._of_true_class(), 1e-15), dtype=np.float64).mean(),
             "top_3_accuracy": lambda: self._top(3),
             "top_5_accuracy": lambda: self._top(5),

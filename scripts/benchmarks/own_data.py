@@ -129,13 +129,15 @@ def images(bench: Bench) -> Iterator[Row]:
         "fit.learning_rate=0.001",
     ]
     arguments = ["mnist_mlp", "--data", folder, *(f"--set={each}" for each in settings)]
-    ours = bench.process("folder_epochs", "-c", _TIMED_EPOCHS, folder, *settings).result
-    whole, theirs = bench.train("folder", *arguments)[0].seconds, bench.baseline("keras_folder", folder)
+    turns = []
+    for turn in range(3):
+        plain = bench.baseline("keras_folder", folder, name=f"keras_folder-{turn}")
+        epochs = bench.process(f"folder_epochs-{turn}", "-c", _TIMED_EPOCHS, folder, *settings).result
+        turns.append((plain.result, epochs, plain.seconds, bench.train(f"folder-{turn}", *arguments)[0].seconds))
+    theirs, ours, their_whole, whole = np.median(turns, axis=0)
     what = "5 epochs over 10,000 photos, from opening the folder, against `image_dataset_from_directory`"
-    yield at_least(what, theirs.result / ours, 3, detail=f"{ours:.1f} s against {theirs.result:.1f} s")
-    yield shown(
-        "The same, whole process", f"{theirs.seconds / whole:.2f}× ({whole:.1f} s against {theirs.seconds:.1f} s)"
-    )
+    yield at_least(what, theirs / ours, 3, detail=f"{ours:.1f} s against {theirs:.1f} s")
+    yield shown("The same, whole process", f"{their_whole / whole:.2f}× ({whole:.1f} s against {their_whole:.1f} s)")
 
 
 def large(bench: Bench) -> Iterator[Row]:

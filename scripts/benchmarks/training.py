@@ -92,9 +92,9 @@ def fast(bench: Bench) -> Iterator[Row]:
 
 def throughput(bench: Bench) -> Iterator[Row]:
     stock = bench.baseline("keras_throughput", bench.data, 1, 16, 64).result
+    ours = {name: examples_a_second("mnist_mlp", _PLAIN | settings, 6) for name, (_, settings) in MODELS.items()}
     on_jax = bench.baseline("keras_throughput", bench.data, 1, name="jax", peer=True, KERAS_BACKEND="jax").result
     eager = bench.baseline("torch_throughput", bench.data, peer=True).result
-    ours = {name: examples_a_second("mnist_mlp", _PLAIN | settings, 6) for name, (_, settings) in MODELS.items()}
     for name, (title, _) in MODELS.items():
         rates = {"zoo": ours[name], "`fit`": stock[name][0], "best `steps_per_execution`": max(stock[name])}
         rates |= {"JAX": on_jax[name][0], "PyTorch": eager[name]}

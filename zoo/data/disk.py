@@ -21,8 +21,8 @@ READ_BYTES = 4 * 2**20
 class DiskArray:
     """Rows of a file, read on demand. A memory map would count all that it touched as our memory."""
 
-    def __init__(self, path: Path, shape: tuple[int, ...], dtype: np.dtype, offset: int = 0) -> None:
-        self.path, self.shape, self.dtype, self.offset = path, shape, dtype, offset
+    def __init__(self, path: Path, shape: tuple[int, ...], dtype: np.dtype) -> None:
+        self.path, self.shape, self.dtype = path, shape, dtype
         self.row_bytes = math.prod(shape[1:]) * dtype.itemsize
         self.nbytes = self.row_bytes * shape[0]
 
@@ -40,15 +40,10 @@ class DiskArray:
         with self.path.open("rb", buffering=0) as file:
             for start, stop in pairwise(edges):
                 first, last = wanted[start], wanted[stop - 1]
-                file.seek(self.offset + first * self.row_bytes)
+                file.seek(first * self.row_bytes)
                 piece = np.frombuffer(file.read((last - first + 1) * self.row_bytes), self.dtype)
                 found[order[start:stop]] = piece.reshape(-1, *self.shape[1:])[wanted[start:stop] - first]
         return found.reshape(*rows.shape, *self.shape[1:])
-
-    def loaded_if_small(self) -> "Rows":
-        if self.nbytes > LOAD_WHOLE_BYTES:
-            return self
-        return np.fromfile(self.path, self.dtype, math.prod(self.shape), offset=self.offset).reshape(self.shape)
 
 
 Rows = np.ndarray | DiskArray
@@ -60,9 +55,11 @@ def write_rows(path: Path, blocks: Iterable[np.ndarray]) -> None:
             file.write(np.ascontiguousarray(block).data)
 
 
-def open_rows(path: Path, row_shape: tuple[int, ...], dtype: type) -> Rows:
-    count = path.stat().st_size // (math.prod(row_shape) * np.dtype(dtype).itemsize)
-    return DiskArray(path, (count, *row_shape), np.dtype(dtype)).loaded_if_small()
+def open_rows(path: Path, row_shape: tuple[int, ...], dtype: type, most_loaded: int = 0) -> Rows:
+    """A file of up to `most_loaded` bytes is read whole."""
+    size = path.stat().st_size
+    shape = (size // (math.prod(row_shape) * np.dtype(dtype).itemsize), *row_shape)
+    return np.fromfile(path, dtype).reshape(shape) if size <= most_loaded else DiskArray(path, shape, np.dtype(dtype))
 
 
 def spooled(blocks: Iterable[np.ndarray], row_shape: tuple[int, ...], dtype: type) -> Rows:

@@ -17,6 +17,7 @@ from zoo.inputs.images import on_all_cores, read_pixels
 from zoo.runs.card import Input
 
 READER_VERSION = 1
+MOST_LOADED_BYTES = 160 * 2**20
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Decoded:
 
 
 def _hash(content: bytes) -> int:
-    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest())
+    return int.from_bytes(hashlib.sha256(content).digest()[:8])
 
 
 def _stamp(path: str) -> int:
@@ -84,4 +85,5 @@ def decoded(paths: Sequence[str], described: Input, home: Path) -> Decoded:
     folder = cached("images", key, lambda folder: _fill(folder, paths, stamps, described, earlier))
     write_text(latest, key)
     errors = dict(json.loads((folder / "errors.json").read_bytes()))
-    return Decoded(open_rows(folder / "pixels", described.shape, np.uint8), np.load(folder / "digests.npy"), errors)
+    x = open_rows(folder / "pixels", described.shape, np.uint8, MOST_LOADED_BYTES)
+    return Decoded(x, np.load(folder / "digests.npy"), errors)

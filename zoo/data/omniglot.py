@@ -41,7 +41,7 @@ def one_shot_runs(runs: zipfile.ZipFile) -> list[list[tuple[str, str]]]:
 
 
 def read_omniglot(request: Request) -> Source:
-    from zoo.data.image_cache import READER_VERSION
+    from zoo.data.image_cache import MOST_LOADED_BYTES, READER_VERSION
     from zoo.inputs.images import read_pixels
 
     training, runs = archive("images_background_small1.zip"), archive("all_runs.zip")
@@ -61,7 +61,7 @@ def read_omniglot(request: Request) -> Source:
 
     key = f"{READER_VERSION} {FILES} {len(drawings)} {described.shape} {described.ink_box} {described.pen}"
     fingerprint = hashlib.sha256(key.encode()).hexdigest()
-    x = open_rows(cached("images", fingerprint, decode) / "pixels", described.shape, np.uint8)
+    x = open_rows(cached("images", fingerprint, decode) / "pixels", described.shape, np.uint8, MOST_LOADED_BYTES)
     _, files, labels, parts = zip(*drawings, strict=True)
     y, classes = number_classes(np.array(labels), "omniglot")
     return Source(

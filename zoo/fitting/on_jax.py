@@ -1,4 +1,4 @@
-"""The compiled loop on JAX, where variables go in and come out as plain values."""
+"""The operations of a step and their compiled loop on JAX, where variables go in and come out as plain values."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,22 +1,16 @@
-"""The compiled loop on TensorFlow."""
+"""The operations of a step on TensorFlow."""
 
 import math
-from collections import OrderedDict
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from zoo.backend import keras, tf
-from zoo.fitting.side_by_side import SideBySide
-from zoo.processes import environment
+from zoo.fitting import tensorflow_loops
 
-Step = Callable[[Any, dict[str, Any]], tuple[Any, Any]]
-Runner = Callable[[list[Any], list[Any]], list[np.ndarray]]
-
-_MOST_GRAPHS_KEPT = 16
-
+compile_loop = tensorflow_loops.compile_loop
+compile_function = tensorflow_loops.compile_function
 gather = tf.gather
 add_bias = tf.nn.bias_add
 
@@ -93,84 +87,3 @@ def gradients(objective: Callable[[], tuple[Any, Any]], variables: list[Any], _s
     with tf.GradientTape() as tape:
         loss, extras = objective()
     return tape.gradient(loss, [variable.value for variable in variables]), extras
-
-
-_kept: OrderedDict[str, Runner] = OrderedDict()
-
-
-def _runner(function: Any, specs: list[Any], state: list[Any], likeness: str | None, shards: int = 1) -> Runner:
-    """Call it with flat arguments and with `state`. An earlier one of the same likeness serves again, which also
-    bounds memory: TensorFlow never frees what XLA has compiled."""
-    if (key := f"{likeness} {specs}") in _kept:
-        _kept.move_to_end(key)
-        return _kept[key]
-    traced = function.get_concrete_function(*specs)
-    places = {id(variable.value.handle): place for place, variable in enumerate(state)}
-    sources = [places.get(id(captured), captured) for captured in traced.captured_inputs]
-    is_whole = all(isinstance(source, int) or source.dtype != tf.resource for source in sources)
-
-    def run(arguments: list[Any], state: list[Any]) -> list[np.ndarray]:
-        captured = [state[source].value.handle if isinstance(source, int) else source for source in sources]
-        return [result.numpy() for result in traced._call_flat(list(map(tf.convert_to_tensor, arguments)), captured)]
-
-    runner = SideBySide(traced, sources, state, shards) if shards > 1 and is_whole and on_cpu() else run
-    if likeness and is_whole:
-        _kept[key] = runner
-    if len(_kept) > _MOST_GRAPHS_KEPT:
-        _kept.popitem(last=False)
-    return runner
-
-
-def _tuned_xla() -> AbstractContextManager[None]:
-    """Without its YNNPACK fusions, XLA runs a small dense step 15% faster. It reads its flags once, on first use,
-    and aborts on one that it does not know, so this is only for the release that it was measured on."""
-    flags = {"XLA_FLAGS": "--xla_cpu_experimental_ynn_fusion_type="} if tf.__version__.startswith("2.22.") else {}
-    return environment(**flags)
-
-
-def _spec(array: Any, open_axis: int | None) -> Any:
-    return tf.TensorSpec([None if axis == open_axis else side for axis, side in enumerate(array.shape)], array.dtype)
-
-
-def compile_loop(step: Step, state: list[Any], likeness: str | None, strategy: Any) -> Callable[..., Any]:
-    """A function `(x, per_step, count)` that runs the first `count` steps, and returns losses and outputs."""
-
-    def loop(x: Any, per_step: dict[str, Any], count: Any) -> list[Any]:
-        def body(index: Any, *collected: Any) -> list[Any]:
-            results = step(x, {key: values[index] for key, values in per_step.items()})
-            return [
-                index + 1,
-                *(array.write(index, each) for array, each in zip(collected, results, strict=True)),
-            ]
-
-        size = per_step["rows"].shape[0] if strategy.xla else count
-        start = [0, tf.TensorArray(tf.float32, size), tf.TensorArray(tf.float32, size)]
-        return [array.stack() for array in tf.while_loop(lambda index, *_: index < count, body, start)[1:]]
-
-    runners: list[Runner] = []
-
-    def run(x: Any, per_step: dict[str, np.ndarray], count: int) -> list[np.ndarray]:
-        if not runners:
-            specs = {name: _spec(array, None if strategy.fixed_batch else 1) for name, array in per_step.items()}
-            function = tf.function(loop, jit_compile=strategy.xla, autograph=False)
-            signature = [_spec(x, 0), specs, tf.TensorSpec([], tf.int32)]
-            runners.append(_runner(function, signature, state, likeness, strategy.shards))
-        with _tuned_xla():
-            return [result[:count] for result in runners[0](tf.nest.flatten([x, per_step, np.int32(count)]), state)]
-
-    return run
-
-
-def compile_function(
-    function: Callable[..., Any], state: list[Any], likeness: Callable[[], str | None]
-) -> Callable[..., list[np.ndarray]]:
-    """Compile a function of batches that changes no variable."""
-    runners: list[Runner] = []
-
-    def run(*arrays: np.ndarray) -> list[np.ndarray]:
-        if not runners:
-            specs = [_spec(array, 0) for array in arrays]
-            runners.append(_runner(tf.function(function, autograph=False), specs, state, likeness()))
-        return runners[0](list(arrays), state)
-
-    return run

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo.backend import tf, without_native_noise
+from zoo.backend import tf
 
 _v1 = tf.compat.v1
 
@@ -42,8 +42,7 @@ class SideBySide:
         variables = [state[place].value for place in self._places]
         # Unlike `numpy()`, a view does not copy the data set on each call.
         views = [np.asarray(memoryview(each)) if tf.is_tensor(each) else each for each in arguments]
-        with without_native_noise():
-            results, after = self._run(*views, *(variable.numpy() for variable in variables))
+        results, after = self._run(*views, *(variable.numpy() for variable in variables))
         for variable, value in zip(variables, after, strict=True):
             variable.assign(value)
         return results

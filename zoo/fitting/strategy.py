@@ -25,6 +25,11 @@ class Strategy:
     """The parts of a batch whose gradients are taken side by side."""
     fixed_batch: bool = False
 
+    @property
+    def threads(self) -> int:
+        """How many of its own the loop gets. With none it runs on the process's."""
+        return self.shards if self.shards > 1 and _on_onednn() else 0
+
 
 def uses_bfloat16(fit: Fit) -> bool:
     return fit.precision == "bfloat16" or (fit.precision == "auto" and machine.has_bfloat16() and _on_onednn())

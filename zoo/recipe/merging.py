@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from zoo.errors import ZooError
+from zoo.errors import ZooError, listing
 from zoo.recipe.data import PARTICULAR_KEYS
 
 Table = dict[str, Any]
@@ -144,3 +144,9 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Table:
         else:
             flat[prefix + key] = value
     return flat
+
+
+def differences(before: Table, now: Table) -> str:
+    """The first keys that differ between two flat tables, in words."""
+    changed = (key for key in before | now if before.get(key) != now.get(key))
+    return listing((f"{key} was {before.get(key, 'unset')} and is now {now.get(key, 'unset')}" for key in changed), 5)

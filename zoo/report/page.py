@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from zoo.files import write_text
 from zoo.names import CARD, EVIDENCE, RECIPE, REPORT, WORK
 from zoo.runs.bundles import read_bundle
 from zoo.runs.card import Card, headline, read_card
+from zoo.scores import class_figures
 
 _TEMPLATE = jinja2.Environment(
     loader=jinja2.PackageLoader("zoo.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -31,18 +31,8 @@ def mistakes_of(card: Card, evidence: Evidence) -> list[dict[str, Any]]:
 def _class_figures(card: Card, evidence: Evidence) -> list[dict[str, Any]]:
     if not card.classes or "split" not in evidence:
         return []
-    y, predicted = evidence["y"], evidence["predicted"]
-    right, true, said = (np.bincount(each, minlength=len(card.classes)) for each in (y[y == predicted], y, predicted))
-    return [
-        {
-            "name": name,
-            "examples": true[k],
-            "precision": right[k] / max(said[k], 1),
-            "recall": right[k] / max(true[k], 1),
-            "f1": 2 * right[k] / max(true[k] + said[k], 1),
-        }
-        for k, name in enumerate(card.classes)
-    ]
+    figures = class_figures(evidence["y"], evidence["predicted"], len(card.classes))
+    return [{"name": name} | {key: each[k] for key, each in figures.items()} for k, name in enumerate(card.classes)]
 
 
 def write_report(folder: Path, draw: Callable[[Path, Card, Evidence], list[tuple[str, bytes]]] | None) -> None:

@@ -4,8 +4,7 @@ import csv
 from pathlib import Path
 from typing import Any
 
-from zoo.files import atomic
-from zoo.spreadsheets import as_text
+from zoo.files import write_csv
 
 
 class History(list[dict[str, Any]]):
@@ -21,10 +20,7 @@ class History(list[dict[str, Any]]):
 
 def write_history(path: Path, rows: list[dict[str, Any]]) -> None:
     columns = list(dict.fromkeys(["epoch", *(key for row in rows for key in row)]))
-    with atomic(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, columns, lineterminator="\n")
-        writer.writeheader()
-        writer.writerows({key: as_text(value) for key, value in row.items()} for row in rows)
+    write_csv(path, [columns, *(map(row.get, columns) for row in rows)])
 
 
 def _cell(text: str) -> Any:

@@ -1,13 +1,12 @@
 """A search from start to end: its folder, its table and plots, and the best recipe as an ordinary run."""
 
-import csv
 import shutil
 import statistics
 from pathlib import Path
 from typing import Any
 
 from zoo.errors import Interrupted, ZooError
-from zoo.files import atomic, write_text
+from zoo.files import write_csv, write_text
 from zoo.names import WORK
 from zoo.recipe.loading import changed
 from zoo.recipe.schema import Recipe
@@ -18,7 +17,6 @@ from zoo.search.launching import launch
 from zoo.search.placing import open_executor
 from zoo.search.space import Space
 from zoo.search.study import MAX_TRIALS, Plan, Study
-from zoo.spreadsheets import as_text
 from zoo.training.resuming import require_same_recipe
 
 Rows = list[dict[str, Any]]
@@ -47,8 +45,7 @@ def _write_results(folder: Path, study: Study, rows: Rows) -> None:
     from zoo.report import plots
     from zoo.report.canvas import write_figure
 
-    with atomic(folder / "trials.csv") as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([rows[0].keys(), *(map(as_text, row.values()) for row in rows)])
+    write_csv(folder / "trials.csv", [rows[0].keys(), *(row.values() for row in rows)])
     if finished := sorted((row for row in rows if row["state"] == "finished"), key=lambda row: row["trial"]):
         values, metric = [row[study.metric] for row in finished], study.metric
         numbers = [row["trial"] for row in finished]

@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 from zoo.console import say
 from zoo.data.examples import Dataset, Source
-from zoo.errors import ZooError, import_extra, listing
+from zoo.errors import ZooError, import_extra
 from zoo.names import STUDY
 from zoo.recipe.loading import changed
-from zoo.recipe.merging import flatten
+from zoo.recipe.merging import differences, flatten
 from zoo.recipe.schema import Recipe
 from zoo.scores import check_metrics, higher_is_better, main_metric
 from zoo.search.executors import Executor
@@ -87,13 +87,8 @@ class Study:
         now = {key: str(value) for key, value in (flatten(self.recipe.table()) | self.space.dimensions).items()}
         now |= {key: str(getattr(self.plan, key)) for key in ("sampler", "folds", "seeds", "metric")}
         now["the data's fingerprint"] = self._source.fingerprint[:12]
-        before = self.study.user_attrs.get("settings", now)
-        if changes := [
-            f"{key} was {before.get(key)} and is now {now.get(key)}"
-            for key in before | now
-            if before.get(key) != now.get(key)
-        ]:
-            raise ZooError(f"{folder} began as another search: {listing(changes, 5)}. Undo that, or start a new one.")
+        if changes := differences(self.study.user_attrs.get("settings", now), now):
+            raise ZooError(f"{folder} began as another search: {changes}. Undo that, or start a new one.")
         self.study.set_user_attr("settings", now)
 
     def trials(self, *states: str) -> list[Any]:

@@ -22,7 +22,7 @@ from zoo.fitting.evaluation import Evaluator
 from zoo.fitting.forward import Forward
 from zoo.fitting.strategy import uses_bfloat16
 from zoo.graph import graph_of
-from zoo.models.transfer import averaged
+from zoo.models.cutting import averaged
 from zoo.recipe.schema import Recipe
 
 QUICK_TO_TRAIN, BEST_FROZEN = "resnet18", "dinov2_small"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import shutil
 import time
 from pathlib import Path
@@ -16,14 +15,13 @@ from zoo.artifacts.master import Master
 from zoo.artifacts.opening import open_model_file
 from zoo.backend import keras
 from zoo.errors import ZooError
-from zoo.files import atomic, sha256
+from zoo.files import sha256, write_csv
 from zoo.names import CARD, EVIDENCE, HISTORY, MASTER, ONNX, REPORT, WORK
 from zoo.report.drawing import Drawing, PageAlone
 from zoo.runs.bundles import read_bundle, write_bundle
 from zoo.runs.card import Card, read_card
 from zoo.runs.folder import checked_file
 from zoo.runs.history import write_history
-from zoo.spreadsheets import as_text
 
 
 def _master(model: keras.Model, card: Card, evidence: dict[str, Any]) -> Master:
@@ -33,9 +31,7 @@ def _master(model: keras.Model, card: Card, evidence: dict[str, Any]) -> Master:
 
 def write_left_out(folder: Path, left_out: list[tuple[str, str]]) -> None:
     if left_out:
-        with atomic(folder / "left_out.csv") as scratch:
-            with scratch.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
-                csv.writer(file).writerows([("input", "reason"), *(map(as_text, row) for row in left_out)])
+        write_csv(folder / "left_out.csv", [("input", "reason"), *left_out])
 
 
 def keep_model(

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from zoo.errors import ZooError, listing
+from zoo.errors import ZooError
 from zoo.files import write_text
 from zoo.names import RECIPE, WORK
 from zoo.recipe.loading import read_table, resolve
-from zoo.recipe.merging import flatten
+from zoo.recipe.merging import differences, flatten
 from zoo.recipe.schema import Recipe
 
 # The data may move, since its fingerprint is checked. The others change no result.
@@ -17,13 +17,8 @@ def require_same_recipe(folder: Path, recipe: Recipe) -> None:
     if not (folder / RECIPE).is_file():
         return
     before, now = flatten(resolve(read_table(folder / RECIPE)).table()), flatten(recipe.table())
-    changes = [
-        f"{key} was {before.get(key, 'unset')} and is now {now.get(key, 'unset')}"
-        for key in before | now
-        if key not in _FREE_KEYS and before.get(key) != now.get(key)
-    ]
-    if changes:
-        raise ZooError(f"{folder} began with another recipe: {listing(changes, 5)}. Undo that, or start a new run.")
+    if changes := differences(before | dict.fromkeys(_FREE_KEYS), now | dict.fromkeys(_FREE_KEYS)):
+        raise ZooError(f"{folder} began with another recipe: {changes}. Undo that, or start a new run.")
 
 
 def begin(folder: Path, recipe: Recipe, fingerprint: str) -> None:

@@ -6,7 +6,7 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -105,16 +105,16 @@ def run_recipe(
             say(f"{out} is finished already, so there is nothing to resume.")
             return Run(out)
     # A killed run's workers need a moment to notice, and to let go of their folders.
-    with (
-        _run_folder(recipe.name, out, resume, 5 if part else 0) as folder,
-        nullcontext() if part else Drawing() as drawing,
-    ):
+    with _run_folder(recipe.name, out, resume, 5 if part else 0) as folder, ExitStack() as stack:
         if (folder / CARD).is_file() and not read_card(folder / CARD).missing:
             shutil.rmtree(folder / WORK)
             return Run(folder)
         master = kept_model(folder)
+        dataset = None if master else read()
+        # Reading keeps all cores busy. Loading Keras and tracing, which come next, leave one for this.
+        drawing = None if part else stack.enter_context(Drawing())
         if master is None:
-            dataset = read()
+            assert dataset
             begin(folder, recipe, dataset.facts["fingerprint"])
             announce(dataset)
             write_left_out(folder, dataset.left_out)

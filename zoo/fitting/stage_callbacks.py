@@ -1,0 +1,51 @@
+"""Which callbacks a stage has."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from zoo import registry
+from zoo.backend import keras
+from zoo.errors import ZooError
+from zoo.fitting.by_name import construct
+from zoo.fitting.callbacks import EarlyStopping, Pruning, TimeBudget
+from zoo.fitting.engine import Engine
+from zoo.fitting.schedules import follows_the_step
+from zoo.recipe.fit import Fit
+from zoo.scores import higher_is_better
+
+_stock = keras.callbacks
+
+
+def users_callbacks(fit: Fit, given: Sequence[Any]) -> list[Any]:
+    """Those that the recipe names from the registry, and those given from Python."""
+    named = [
+        construct(registry.callbacks[each.name].function, "fit.callbacks", each.arguments) for each in fit.callbacks
+    ]
+    for callback in (*named, *given):
+        if not isinstance(callback, _stock.Callback):
+            raise ZooError(f"{callback!r} is not a keras.callbacks.Callback.")
+        sets_rate = isinstance(callback, _stock.ReduceLROnPlateau | _stock.LearningRateScheduler)
+        if sets_rate and (follows_the_step(fit.schedule) or fit.schedule.name == "plateau"):
+            raise ZooError(
+                f"{type(callback).__name__} and the recipe's {fit.schedule.name} schedule would both set the "
+                'rate. Set fit.schedule = "constant", or leave the callback out.'
+            )
+    return [*named, *given]
+
+
+def recipes_callbacks(fit: Fit, engine: Engine, rate: float, log_folder: Path | None) -> Iterator[Any]:
+    """Those that the recipe's own keys stand for."""
+    learner, schedule = engine.learner, fit.schedule
+    if schedule.name == "plateau":
+        mode, least = "max" if higher_is_better(schedule.monitor) else "min", rate * schedule.floor
+        yield _stock.ReduceLROnPlateau(schedule.monitor, schedule.decay, schedule.patience, mode=mode, min_lr=least)
+    if fit.prune:
+        yield Pruning(fit.prune, learner)
+    if fit.early_stopping:
+        # It must neither cut the pruning short nor go back to weights from before it.
+        yield EarlyStopping(fit.early_stopping, learner, fit.prune.until * learner.total_steps if fit.prune else 0)
+    if fit.max_seconds:
+        yield TimeBudget(fit.max_seconds, engine.elapsed)
+    if fit.tensorboard and log_folder:
+        yield _stock.TensorBoard(str(log_folder), write_graph=False)
