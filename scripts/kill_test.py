@@ -22,7 +22,7 @@ import numpy as np
 
 SMALL = ["model.builder=mlp", "model.dropout=0.1", "fit.augment=false"]
 KINDS = {
-    "plain": ["digits", "model.filters=[8]", "model.dropout=0.1", "fit.epochs=40"],
+    "plain": ["digits", "model.filters=[8]", "model.dropout=0.1", "fit.epochs=40", "fit.shards=2"],
     "staged": [
         "digits",
         *SMALL,
