@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import get_args
 
@@ -99,6 +100,15 @@ def test_uneven_shards_weigh_each_example_alike_however_the_steps_are_chunked(mo
 def test_batch_norm_is_sharded_only_when_the_recipe_allows_it(cores, settings, shards, monkeypatch):
     monkeypatch.setattr(strategy.machine, "cores", lambda: cores)
     assert untrained(fit__steps=500, **settings).stage(0).engine(0.01).learner.strategy.shards == shards
+
+
+def test_alike_sharded_models_in_two_threads_do_not_mix_their_weights():
+    settings = PLAIN | {"model__builder": "small_cnn", "fit__shards": 2, "fit__epochs": 4}
+    alone = [trained(seed=seed, **settings) for seed in (1, 2)]
+    together = [untrained(seed=seed, **settings) for seed in (1, 2)]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda trainer: trainer.run(), together))
+    assert all(same_weights(a.model, b.model) for a, b in zip(alone, together, strict=True))
 
 
 def test_a_stock_model_with_activations_inside_its_convolutions_trains_as_with_fit():
@@ -423,7 +433,7 @@ def test_no_changed_setting_is_served_by_earlier_compiled_code(change):
     assert not same_weights(after, usual)
 
 
-@pytest.mark.parametrize("kind", ["activation", "regularizer", "array"])
+@pytest.mark.parametrize("kind", ["activation", "regularizer", "late regularizer", "array"])
 def test_a_users_code_that_keeps_its_name_but_changes_is_traced_again(kind):
     def weights_with(factor):
         def gelu(x):
@@ -437,7 +447,9 @@ def test_a_users_code_that_keeps_its_name_but_changes_is_traced_again(kind):
         def changing(spec):
             inputs, x = zoo.scaled_input(spec)
             options = {"activation": {"activation": gelu}, "regularizer": {"kernel_regularizer": Penalty()}}
-            x = keras.layers.Dense(3, name="dense", **options.get(kind, {}))(x)
+            x = (dense := keras.layers.Dense(3, name="dense", **options.get(kind, {})))(x)
+            if kind == "late regularizer":
+                dense.kernel.regularizer = keras.regularizers.L2(factor)
             x = x * np.full(3, factor, "float32") if kind == "array" else x
             return keras.Model(inputs, zoo.head(x, spec))
 

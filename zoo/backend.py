@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ _NOISE = re.compile(
 )
 _UNUSED_BY_THE_ZOO = ("scipy", "scipy.signal", "sklearn", "matplotlib", "pandas", "jax")
 _own_process = False
+_redirecting = threading.RLock()
 
 
 def claim_process() -> None:
@@ -31,8 +33,8 @@ def claim_process() -> None:
 def without_native_noise() -> Iterator[None]:
     """Hold back what is written to standard error's descriptor, and pass on all but the known noise."""
     sys.stderr.flush()
-    original = os.dup(2)
-    with tempfile.TemporaryFile("w+", errors="replace") as held:
+    with _redirecting, tempfile.TemporaryFile("w+", errors="replace") as held:
+        original = os.dup(2)
         os.dup2(held.fileno(), 2)
         try:
             yield

@@ -24,6 +24,13 @@ def _matrices(rows: list[list[Any]]) -> np.ndarray:
     return np.stack(cells, axis=-1).reshape(-1, len(rows), len(rows))
 
 
+def _read_from(side: int, flipped: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """For each image, where each of its rows (or columns) comes from. There are few cases, so it is a look-up."""
+    reach, places = np.abs(shifts).max(initial=0), np.array([np.arange(side), np.arange(side)[::-1]])
+    cases = np.clip(places[:, None] + np.arange(-reach, reach + 1)[:, None], 0, side - 1).astype(np.int32)
+    return cases[flipped.astype(int), shifts + reach]
+
+
 @dataclass(frozen=True)
 class Augmenter:
     settings: Augment
@@ -37,7 +44,9 @@ class Augmenter:
         bits.advance(first_image * len(_DRAWS))
         uniform = dict(zip(_DRAWS, np.random.Generator(bits).uniform(-1, 1, (count, len(_DRAWS))).T, strict=True))
         drawn = self._geometry(uniform) | self._colours(uniform) | self._erasures(uniform)
-        return {key: value.astype(np.int32 if key == "moves" else np.float32) for key, value in drawn.items()}
+        return {
+            key: value.astype(np.int32 if key == "moves" else np.float32, copy=False) for key, value in drawn.items()
+        }
 
     def _geometry(self, u: Draws) -> Draws:
         settings, (height, width) = self.settings, self.shape[:2]
@@ -65,18 +74,11 @@ class Augmenter:
         if not (settings.shift or settings.flip or settings.transpose):
             return {}
         whole = np.round(shift * (np.maximum(np.round(reach), reach > 0) + 0.499)).astype(int)
-        columns = np.clip(
-            np.where(flip_x[:, None], np.arange(width)[::-1], np.arange(width)) + whole[:, :1], 0, width - 1
-        )
-        rows = np.clip(
-            np.where(flip_y[:, None], np.arange(height)[::-1], np.arange(height)) + whole[:, 1:],
-            0,
-            height - 1,
-        )
+        columns, rows = _read_from(width, flip_x, whole[:, 0]), _read_from(height, flip_y, whole[:, 1])
         # A pixel's place in the flat image is its row's entry plus its column's.
-        return {
-            "moves": np.hstack([rows * np.where(swap, 1, width)[:, None], columns * np.where(swap, width, 1)[:, None]])
-        }
+        rows *= np.where(swap, 1, width).astype(np.int32)[:, None]
+        columns *= np.where(swap, width, 1).astype(np.int32)[:, None]
+        return {"moves": np.hstack([rows, columns])}
 
     def _colours(self, u: Draws) -> Draws:
         settings, drawn = self.settings, {}

@@ -23,23 +23,29 @@ def scales_columns(step: Step) -> bool:
     return type(layer) is keras.layers.Rescaling and len(step.output_shape) == 1 and np.ndim(layer.offset) == 1
 
 
-def _has_foreign_function(layer: Any) -> bool:
+def _rules(step: Step) -> list[Any]:
+    """These can be set on a weight after its layer is made, and so be missing from the layer's config."""
+    return [rule for weight in step.weights for rule in (weight.regularizer, weight.constraint)]
+
+
+def _has_foreign_code(step: Step) -> bool:
     """Keras would describe a user's own `gelu` as its own."""
-    return any(inspect.isfunction(each) and not each.__module__.startswith("keras.") for each in vars(layer).values())
+    code = [*filter(inspect.isfunction, vars(step.layer).values()), *filter(None, _rules(step))]
+    return not all(str(getattr(each, "__module__", "")).startswith("keras.") for each in code)
 
 
 def graph_likeness(graph: Graph) -> str | None:
     """None for a large model, or one that holds an array or a user's code, which a description cannot stand for."""
     layers, described = [step.layer for step in graph.steps], []
     weights = sum(np.prod(weight.shape) for step in graph.steps for weight in step.weights)
-    if weights > _MOST_WEIGHTS or any(map(_has_foreign_function, layers)):
+    if weights > _MOST_WEIGHTS or any(map(_has_foreign_code, graph.steps)):
         return None
     for step in graph.steps:
-        config = keras.saving.serialize_keras_object(step.layer)
+        config, rules = map(keras.saving.serialize_keras_object, (step.layer, _rules(step)))
         if scales_columns(step):
             config["config"] |= {"scale": None, "offset": None}
         arguments = step.call(lambda *given, **named: [given, named], [{"value": number} for number in step.inputs])
-        described.append([config, layers.index(step.layer), arguments, step.input_shape, step.outputs])
+        described.append([config, rules, layers.index(step.layer), arguments, step.input_shape, step.outputs])
     try:
         text = json.dumps([graph.inputs, graph.output, described])
     except TypeError:

@@ -5,6 +5,7 @@ shards of a batch on one core each gain nearly all. The process's own thread set
 runs in a session that has its own, on copies of the variables.
 """
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class SideBySide:
                 results = traced._call_flat(arguments, captured)
             with tf.control_dependencies([tf.group(results[0].op)]):
                 after = [tf.raw_ops.ReadVariableOp(resource=copy, dtype=v.dtype) for copy, v in pairs]
+        self._in_use = threading.Lock()  # Alike models in several threads share the copies.
         config = _v1.ConfigProto(
             intra_op_parallelism_threads=1, inter_op_parallelism_threads=threads, use_per_session_threads=True
         )
@@ -42,7 +44,8 @@ class SideBySide:
         variables = [state[place].value for place in self._places]
         # Unlike `numpy()`, a view does not copy the data set on each call.
         views = [np.asarray(memoryview(each)) if tf.is_tensor(each) else each for each in arguments]
-        results, after = self._run(*views, *(variable.numpy() for variable in variables))
+        with self._in_use:
+            results, after = self._run(*views, *(variable.numpy() for variable in variables))
         for variable, value in zip(variables, after, strict=True):
             variable.assign(value)
         return results
