@@ -15,6 +15,7 @@ from zoo import interrupts
 from zoo.backend import keras
 from zoo.console import say
 from zoo.data.examples import Dataset
+from zoo.data.named import NAMED
 from zoo.errors import Interrupted, ZooError
 from zoo.names import CARD, RECIPE, WORK
 from zoo.recipe.schema import Recipe
@@ -110,11 +111,11 @@ def run_recipe(
             shutil.rmtree(folder / WORK)
             return Run(folder)
         master = kept_model(folder)
-        dataset = None if master else read()
-        # Reading keeps all cores busy. Loading Keras and tracing, which come next, leave one for this.
+        dataset = None if master or recipe.data.source in NAMED else read()
+        # Reading a user's files keeps all cores busy. Loading Keras, which comes next, leaves one for this.
         drawing = None if part else stack.enter_context(Drawing())
         if master is None:
-            assert dataset
+            dataset = dataset or read()
             begin(folder, recipe, dataset.facts["fingerprint"])
             announce(dataset)
             write_left_out(folder, dataset.left_out)
