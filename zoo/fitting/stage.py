@@ -28,7 +28,7 @@ from zoo.graph import graph_of
 from zoo.recipe.fit import Fit
 from zoo.scores import main_metric, score
 
-_VALUES_A_CHUNK = 2**18
+_OUTPUTS_A_CHUNK, _ENTRIES_A_CHUNK = 2**18, 2**20
 
 
 def batch_size_of(fit: Fit, examples: int) -> int:
@@ -105,10 +105,10 @@ class Stage:
         optimizers = make_optimizers(fit, rate, variables, head)
         objective = Objective(fit, dataset.spec, forward.has_logits)
         batches = Batches(train, batch_size_of(fit, len(train)), (*self.seed, 0))
-        width = max(dataset.spec.outputs, sum(dataset.input.shape[:2]) if fit.augment.active else 1)
-        capacity = min(
-            2 ** batches.steps_per_epoch.bit_length(), max(1, _VALUES_A_CHUNK // (batches.batch_size * width))
-        )
+        # A step returns its outputs, and is sent an entry for each row and column of an augmented image.
+        sent = sum(dataset.input.shape[:2]) if fit.augment.active else 1
+        examples = min(_OUTPUTS_A_CHUNK // dataset.spec.outputs, _ENTRIES_A_CHUNK // sent)
+        capacity = min(2 ** batches.steps_per_epoch.bit_length(), max(1, examples // batches.batch_size))
         augmenter = Augmenter(fit.augment, dataset.input.shape, dataset.input.white, (*self.seed, 1))
         return Learner(
             self._twin(optimizers[0][0]),
