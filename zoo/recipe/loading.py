@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,9 @@ MAX_BYTES = 1_000_000
 
 
 def built_in_recipes() -> dict[str, Path]:
-    folder = Path(str(resources.files("zoo.recipes")))
+    """They are inside the installed package, but beside a clone's, which Python imports when it is run there."""
+    package = Path(__file__).parents[1]
+    folder = package / "recipes" if (package / "recipes").is_dir() else package.with_name("recipes")
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
