@@ -199,6 +199,11 @@ def test_a_backbone_gives_its_publishers_outputs(name, shape, layer, downloads):
     np.testing.assert_allclose(found[::100], expected, atol=1e-3)
 
 
+def test_a_chosen_pooling_keeps_a_transformers_blocks():
+    model = zoo.build("transfer", (32, 32, 3), 2, source="dinov2_small", weights="random", blocks=2, pooling="average")
+    assert list(anatomy_of(model).blocks) == ["block1", "block2"]
+
+
 def test_finetune_takes_dinov2_for_everyday_things_and_the_run_is_whole(downloads, data):
     run = zoo.train("finetune", data=data / "flowers/train", overrides={"data.per_class": 12, "data.image_size": 112})
     assert "the backbone is dinov2_small" in run.card.notes[0] and not run.card.missing

@@ -45,7 +45,9 @@ def body(anatomy: Anatomy, x: parts.Tensor, blocks: int | str | None, pooling: P
         raise ZooError("an ensemble is reused whole. To keep fewer blocks, start from one of its members.")
     ends = [step.inputs[0] for step in features] if features and count == len(anatomy.blocks) else [kept[-1].outputs[0]]
     maps = [step for step in kept if len(step.output_shape) == 3 and step.output_shape[:2] != (1, 1)]
-    if pooling != "auto" and maps and len(ends) == 1:
+    # A transformer's only map is that of its patches, and cutting there would drop all of its blocks.
+    attends = any(isinstance(step.layer, keras.layers.MultiHeadAttention) for step in kept)
+    if pooling != "auto" and maps and len(ends) == 1 and not attends:
         ends = [maps[-1].outputs[0]]
     copier = copier_for(anatomy)
     rows = [copier.lay(graph.up_to(end), [x])[end] for end in ends]
