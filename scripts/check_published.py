@@ -15,7 +15,7 @@ for name in pretrained():
     with verbosity(False):
         measured = zoo.evaluate(name)
     # Another processor rounds differently, which can tip an example that lies on a boundary.
-    slack = 2 / run.card.data["examples"]["test"]
+    slack = 2 / run.card.data.examples["test"]
     if any(abs(value - run.metrics["test"][key]) > slack for key, value in measured.items()):
         wrong.append(name)
     print(f"{name}: published {run.metrics['test']['accuracy']:.2%}, measured {measured['accuracy']:.2%}")

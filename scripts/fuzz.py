@@ -15,9 +15,9 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from zoo.data.dataset import make_dataset
 from zoo.data.idx import parse_idx
 from zoo.data.request import Request
 from zoo.data.sources import read_source
@@ -25,6 +25,8 @@ from zoo.errors import ZooError
 from zoo.recipe.data import Data
 from zoo.recipe.loading import built_in_recipes, load_recipe
 from zoo.recipe.merging import flatten, parse_assignment
+from zoo.tasks import read_targets
+from zoo.tasks.datasets import make_dataset
 
 MEMORY_BYTES, SECONDS_A_CASE = 4 * 2**30, 10
 PIECES = [
@@ -91,7 +93,7 @@ def merging(rng: random.Random) -> None:
 
 def tables(rng: random.Random) -> None:
     Path("case.csv").write_bytes(mutated(TABLE, rng))
-    make_dataset(read_source("case.csv", Request(Data())), Data(), 0)
+    make_dataset(read_source("case.csv", Request(Data(), partial(read_targets, "auto"))), Data())
 
 
 def fuzz(parser: Callable[[random.Random], None], seconds: float) -> int:

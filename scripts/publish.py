@@ -18,6 +18,7 @@ import zoo
 from zoo.files import atomic
 from zoo.names import CARD, MASTER, ONNX, RECIPE
 from zoo.runs.folder import pretrained, pretrained_folder
+from zoo.tasks import task_of
 
 NAMES = (
     "mnist_mlp", "mnist_small_cnn", "mnist_deep_cnn", "mnist_fast", "mnist_best", "mnist_best_ensemble", "mnist_low",
@@ -30,7 +31,7 @@ def publish(name: str, work: Path) -> None:
     if run.card.missing:
         raise SystemExit(f"{name} lacks {run.card.missing}")
     predictor, card = zoo.Predictor(run.path), run.card
-    one = [np.full((1, *card.input.shape), 9, np.float32)] * (1 + card.input.pair)
+    one = [np.full((1, *card.input.shape), 9, np.float32)] * len(task_of(card).inputs)
     card.latency_ms = round(1000 * seconds_of(lambda: predictor.predict(*one), 500), 3)
     shutil.rmtree(pretrained_folder() / name, ignore_errors=True)
     with atomic(pretrained_folder() / name) as folder:
@@ -45,7 +46,7 @@ def table() -> str:
     rows = [
         (
             f"`{run.card.name}`",
-            f"{run.metrics['test']['accuracy']:.2%}" + " of pairs" * run.card.input.pair,
+            f"{run.metrics['test']['accuracy']:.2%}" + " of pairs" * (run.card.task == "pairs"),
             f"{run.card.parameters:,}",
             f"{(run.path / MASTER).stat().st_size / 1e6:.2f}",
             f"{run.card.latency_ms:.3f}",

@@ -87,8 +87,8 @@ def untrained(recipe="digits", data=None, callbacks=(), seed=0, **overrides):
 
 
 def recipe_and_data(recipe, data=None, seed=0, **overrides):
-    from zoo.search.launching import requested_recipe
     from zoo.training.reading import dataset_for, source_for
+    from zoo.training.requesting import requested_recipe
 
     chosen = requested_recipe(recipe, data, None, {key.replace("__", "."): v for key, v in overrides.items()}, seed)
     return chosen, dataset_for(chosen, source_for(chosen, None if isinstance(data, str | Path) else data))

@@ -20,6 +20,9 @@ from zoo.data.idx import parse_idx
 from zoo.data.request import Request
 from zoo.data.splits import draw, fold_of, latest
 from zoo.recipe.data import Data
+from zoo.tasks import read_targets
+
+REQUEST = Request(Data(), partial(read_targets, "auto"))
 
 
 def scaled(found):
@@ -74,7 +77,7 @@ X, Y = np.ones((6, 3)), np.arange(6) % 2
         ((X, Y[:5]), "6 rows but y_train has 5"),
         ((np.where(np.arange(6)[:, None] == 4, np.nan, X), Y), "NaN or infinity, first in row 4"),
         ((X, np.zeros(6, int)), "only one class"),
-        ((X, np.ones((6, 2), int)), "exactly one 1"),
+        ((X, np.ones((6, 2, 2), int)), "one label a row"),
         (([[1, 2], [3]], [0, 1]), "same shape"),
         ((X.astype(str), Y), "must be numbers"),
     ],
@@ -154,10 +157,10 @@ def published(digits, monkeypatch):
 
 
 def test_a_data_set_is_downloaded_once(published):
-    first = published(Request(Data()))
+    first = published(REQUEST)
     for path in Path("site").iterdir():
         path.unlink()
-    assert published(Request(Data())).fingerprint == first.fingerprint and len(first.y) == 100
+    assert published(REQUEST).fingerprint == first.fingerprint and len(first) == 100
 
 
 @pytest.mark.parametrize("damage", ["wrong checksum", "truncated"])
@@ -165,7 +168,7 @@ def test_a_bad_download_is_named_and_not_kept(published, damage):
     path = Path("site/train-images-idx3-ubyte.gz")
     path.write_bytes(path.read_bytes()[:99] if damage == "truncated" else gzip.compress(idx(np.zeros((50, 8, 8)))))
     with pytest.raises(ZooError, match=damage):
-        published(Request(Data()))
+        published(REQUEST)
     assert not any(Path("home/tiny").iterdir())
 
 
@@ -174,12 +177,12 @@ def test_with_no_network_the_error_says_where_to_put_the_file(published):
         unanswered.bind(("127.0.0.1", 0))
         offline = named.IdxSet("tiny", (f"http://127.0.0.1:{unanswered.getsockname()[1]}/",), published.checksums, "")
         with pytest.raises(ZooError, match=r"Check the network, or put the file into home.tiny"):
-            offline(Request(Data()))
+            offline(REQUEST)
 
 
 def test_mnist_has_its_published_splits(data):
     found = dataset("mnist_softmax")
-    assert found.facts["examples"] == {"train": 55000, "validation": 5000, "test": 10000}
+    assert found.facts.examples == {"train": 55000, "validation": 5000, "test": 10000}
     assert found.test.y[:5].tolist() == [7, 2, 1, 0, 4]
 
 

@@ -166,7 +166,7 @@ def test_a_run_of_format_1_opens_whole():
 
 def test_a_run_from_a_newer_zoo_says_so():
     shutil.copytree(ROOT / "tests/format_1", "run")
-    Path("run/card.json").write_text('{"format_version": 2, "all": "new"}')
+    Path("run/card.json").write_text('{"format_version": 99, "all": "new"}')
     with pytest.raises(zoo.ZooError, match=r"newer zoo.*Upgrade"):
         zoo.Predictor("run")
 

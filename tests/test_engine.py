@@ -11,12 +11,13 @@ from sklearn import metrics
 import zoo
 from zoo.data.disk import DiskArray
 from zoo.data.examples import Examples
-from zoo.fitting import batches, engine, learner, on_tensorflow, strategy, tensorflow_loops
+from zoo.fitting import batches, engine, on_tensorflow, strategy, tensorflow_loops
 from zoo.fitting.optimizers import make_optimizer
 from zoo.fitting.schedules import Rates
+from zoo.fitting.step import TrainingStep
 from zoo.recipe.fit import Fit, OptimizerName, Schedule
 from zoo.runs.card import Outcome
-from zoo.scores import choose_threshold, score
+from zoo.tasks import task_of
 
 MLP = {"model__builder": "mlp", "fit__augment": False}
 PLAIN = {"fit__augment": False, "fit__schedule": "constant", "fit__optimizer": "nesterov", "fit__epochs": 1}
@@ -26,7 +27,7 @@ def stock_fit(trainer, optimizer, loss):
     """Train the trainer's model with `model.fit`, on the batches that the engine would draw."""
     source = trainer.stage(0).engine(0.01).learner.batches
     chunks = [source.chunk(step, 1) for step in range(source.steps_per_epoch)]
-    x = np.concatenate([chunk.x[chunk.per_step["rows"][0]] for chunk in chunks]).astype("float32")
+    x = np.concatenate([chunk.x[chunk.per_step["rows"].ravel()] for chunk in chunks]).astype("float32")
     y = np.eye(10)[np.concatenate([chunk.per_step["y"][0] for chunk in chunks])]
     assert len(x) == len(trainer.dataset.train) and len(x) % source.batch_size
     trainer.model.compile(optimizer, loss, metrics=["accuracy"], jit_compile=False)
@@ -261,9 +262,9 @@ def test_a_time_budget_stops_the_stage():
 
 def test_tensorboard_logs_are_written():
     trainer = untrained(**MLP, fit__epochs=1, fit__tensorboard=True)
-    trainer.log_folder = Path("logs")
+    trainer.folder = Path()
     trainer.run()
-    assert b"epoch_accuracy" in next(Path("logs/stage1/validation").iterdir()).read_bytes()
+    assert b"epoch_accuracy" in next(Path("tensorboard/stage1/validation").iterdir()).read_bytes()
 
 
 def test_max_norm_bounds_each_units_incoming_weights():
@@ -304,7 +305,7 @@ def test_strong_l1_and_ftrl_give_exact_zeros(settings):
 
 def test_an_automatic_rate_trains_as_that_rate_set_by_hand():
     automatic = trained(**MLP, fit__learning_rate="auto", fit__epochs=5)
-    rate = automatic.record.range_tests["1"]["chosen"]
+    rate = automatic.record.range_tests["1"].chosen
     assert 1e-3 < rate < 0.2 and automatic.record.history[-1]["val_accuracy"] > 0.85
     assert same_weights(automatic.model, trained(**MLP, fit__learning_rate=rate, fit__epochs=5).model)
 
@@ -361,16 +362,20 @@ def test_scores_are_scikit_learns():
         "top_3_accuracy": metrics.top_k_accuracy_score(y, chances, k=3),
         "roc_auc": metrics.roc_auc_score(y, chances, multi_class="ovr"),
     }
-    assert score(y, chances, Outcome(task="multiclass", classes=list("abcd")), expected) == pytest.approx(expected)
+    assert task_of(Outcome(task="multiclass", classes=list("abcd"))).score(y, chances, expected) == pytest.approx(
+        expected
+    )
     values = chances + rng.normal(size=chances.shape)
     expected = {"r2": metrics.r2_score(values, chances), "mae": metrics.mean_absolute_error(values, chances)}
-    assert score(values, chances, Outcome(task="regression"), expected) == pytest.approx(expected)
+    assert task_of(Outcome(task="regression")).score(values, chances, expected) == pytest.approx(expected)
 
 
 def test_the_threshold_for_a_rare_class_has_the_best_f1():
     chances = np.random.default_rng(0).beta(1, 12, 2000)
     y = (np.random.default_rng(1).random(2000) < chances).astype(int)
-    threshold = choose_threshold(y, chances[:, None], Outcome(task="binary", classes=["0", "1"], positive="1"))
+    threshold = (
+        task_of(Outcome(task="binary", classes=["0", "1"], positive="1")).fitted(None, y, chances[:, None]).threshold
+    )
     precision, recall, _ = metrics.precision_recall_curve(y, chances)
     assert metrics.f1_score(y, chances >= threshold) == pytest.approx(
         np.max(2 * precision * recall / (precision + recall + 1e-12))
@@ -401,7 +406,7 @@ def test_another_fold_seed_or_rate_is_not_traced_again_and_gives_its_own_weights
     tensorflow_loops._kept.clear()
     first = trained(data=table_of(1), seed=1, **SHORT_FIT, fit__learning_rate=0.1).model
     before = first.get_weights()
-    monkeypatch.setattr(learner.Learner, "_step", lambda *_: pytest.fail("traced again"))
+    monkeypatch.setattr(TrainingStep, "_gradients", lambda *_, **__: pytest.fail("traced again"))
     second = trained(data=table_of(2), seed=2, **SHORT_FIT)
     assert same_weights(second.model, alone.model) and second.record == alone.record
     assert all(map(np.array_equal, before, first.get_weights()))

@@ -89,7 +89,7 @@ def test_a_class_may_be_named_train():
 def test_a_csv_file_of_paths_gives_the_same_as_the_folder():
     paths = list(image_files(paint("p", {"a": 6, "b": 6})))
     Path("list.csv").write_text("Label;File\n" + "".join(f"{Path(path).parent.name};{path}\n" for path in paths))
-    assert dataset("images", "list.csv").facts["fingerprint"] == dataset("images", "p").facts["fingerprint"]
+    assert dataset("images", "list.csv").facts.fingerprint == dataset("images", "p").facts.fingerprint
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -117,7 +117,7 @@ def test_each_image_is_decoded_once_and_a_changed_one_again(monkeypatch):
     first = dataset("images", paint("p", {"a": 5, "b": 5})).facts
     assert dataset("images", "p").facts == first and len(decoded) == 10
     Image.new("RGB", (24, 24), "red").save("p/a/0.png")
-    assert dataset("images", "p").facts["fingerprint"] != first["fingerprint"] and len(decoded) == 11
+    assert dataset("images", "p").facts.fingerprint != first.fingerprint and len(decoded) == 11
 
 
 def test_a_damaged_cache_is_made_again(monkeypatch):

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import zoo
 from zoo.data.examples import Examples
-from zoo.data.pairs import can_pair, draw_pairs
 from zoo.fitting.batches import Batches
+from zoo.tasks.pairs.drawing import can_pair, draw_pairs
 
 TOWER = {"builder": "mlp", "hidden": [32]}
 SMALL = {"model.tower": TOWER, "fit.freeze": 0, "fit.steps": 60, "fit.precision": "float32", "fit.learning_rate": 0.01}
@@ -108,7 +108,7 @@ def test_a_file_of_pairs_trains_and_accounts_for_a_missing_image():
     ]
     Path("pairs.csv").write_text("\n".join(["left,right,same", *lines, "p/a/0.png,p/a/gone.png,True"]))
     run = zoo.train("pairs", data="pairs.csv", overrides=SMALL)
-    assert run.metrics["test"]["accuracy"] == 1 and sum(run.card.data["examples"].values()) == 32
+    assert run.metrics["test"]["accuracy"] == 1 and sum(run.card.data.examples.values()) == 32
     assert "gone.png" in (run.path / "left_out.csv").read_text()
 
 

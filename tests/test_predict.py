@@ -19,7 +19,7 @@ from zoo.artifacts.checking import write_checked
 from zoo.artifacts.formats import RUN_FORMATS, Format
 from zoo.artifacts.litert import litert_format
 from zoo.artifacts.master import Master, random_inputs
-from zoo.building import seeded
+from zoo.backend import seeded
 from zoo.models.style import Activation
 from zoo.registry import builders
 from zoo.runs.card import Card, Input
@@ -145,21 +145,23 @@ def test_export_copies_a_runs_file_only_while_it_is_intact(digits_run):
     original = Path("run/model.onnx").read_bytes()
     assert zoo.export("run", "onnx", "copy.onnx").read_bytes() == original
     Path("run/model.onnx").write_bytes(original[:100])
-    x = random_inputs(digits_run.card.input)
+    x = random_inputs(digits_run.card.input, 1)
     found = RUN_FORMATS["onnx"].run(zoo.export("run", "onnx", "anew.onnx"), x)
     np.testing.assert_allclose(found, digits_run.model(x[0]), atol=1e-5)
 
 
 def write_every_format(model):
-    described = Input(kind="image", shape=(32, 32, 3), white=1, pair=len(model.inputs) == 2)
-    master = Master(model, Card(task="multiclass", name=model.name, input=described), random_inputs(described))
+    described = Input(kind="image", shape=(32, 32, 3), white=1)
+    master = Master(
+        model, Card(task="multiclass", name=model.name, input=described), random_inputs(described, len(model.inputs))
+    )
     for form in (*RUN_FORMATS.values(), litert_format()):
         write_checked(master, form, Path(form.file))
     assert len(list(Path().iterdir())) == 5
 
 
 def test_an_export_that_answers_otherwise_is_not_kept(digits_run):
-    master = Master(digits_run.model, digits_run.card, random_inputs(digits_run.card.input))
+    master = Master(digits_run.model, digits_run.card, random_inputs(digits_run.card.input, 1))
     faulty = Format("model.onnx", RUN_FORMATS["onnx"].write, lambda *_: master.expected + 0.001)
     with pytest.raises(zoo.ZooError, match="differ from the master's"):
         write_checked(master, faulty, Path("model.onnx"))

@@ -42,7 +42,7 @@ def test_setting_epochs_replaces_a_length_in_steps():
 
 def test_fit_keys_reach_every_stage_and_stage_keys_only_one():
     recipe = load_recipe("finetune", {"fit.batch_size": 5, "stages.2.epochs": 9})
-    assert [(stage.batch_size, stage.epochs) for stage in recipe.plan] == [(5, "auto"), (5, 9), (5, "auto")]
+    assert [(stage.batch_size, stage.epochs) for stage in recipe.fits] == [(5, "auto"), (5, 9), (5, "auto")]
 
 
 def test_other_data_drops_what_described_the_recipes_own():
@@ -84,7 +84,7 @@ def test_a_mistake_is_named_with_the_way_on(overrides, words):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [('extends = "mine.toml"', "extends itself"), ("[model", "not valid TOML"), ("format_version = 2", "newer zoo")],
+    [('extends = "mine.toml"', "extends itself"), ("[model", "not valid TOML"), ("format_version = 99", "newer zoo")],
 )
 def test_a_broken_file_is_named(text, words):
     Path("mine.toml").write_text(text)

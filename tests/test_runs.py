@@ -16,7 +16,7 @@ def test_digits_leaves_a_complete_and_good_run(digits_run):
     assert files >= {"recipe.toml", "card.json", "history.csv", "model.keras", "model.h5", "saved_model", "model.onnx"}
     assert not any(name.startswith(".") for name in files)
     card = json.loads((digits_run.path / "card.json").read_text())
-    assert card["format_version"] == 1 and card["metrics"]["test"]["accuracy"] > 0.975
+    assert card["format_version"] == 2 and card["metrics"]["test"]["accuracy"] > 0.975
     assert card["data"]["fingerprint"] and card["versions"]["keras"] == keras.__version__
     assert digits_run.history["epoch"] == list(range(1, 21))
     page = (digits_run.path / "report.html").read_text()
@@ -166,11 +166,11 @@ def test_an_ensemble_is_its_members_combined(digits, combine):
     )
     assert not run.card.missing and not np.allclose(first, second, atol=0.01)
     np.testing.assert_allclose(zoo.Predictor(run.path).predict(x), expected, atol=1e-5)
-    assert members[0].card.data["splits"] == members[1].card.data["splits"] == run.card.data["splits"]
-    assert (
-        "digits_member2" not in run.card.members[0]["name"]
-        and "Members beside" in (run.path / "report.html").read_text()
-    )
+    assert members[0].card.data.splits == members[1].card.data.splits == run.card.data.splits
+    assert [member.name for member in run.card.members] == [
+        f"{n}: mnist_ensemble_member{n}, seed {n - 1}" for n in (1, 2)
+    ]
+    assert members[1].card.headlines["test"] in (run.path / "report.html").read_text().partition("Members beside")[2]
 
 
 def test_an_ensemble_of_runs_is_not_scored_on_what_a_member_trained_on(digits_run, photo_run):

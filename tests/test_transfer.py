@@ -10,8 +10,8 @@ from sklearn.linear_model import Ridge
 
 import zoo
 from zoo.blocks import anatomy_of
+from zoo.models.choosing import leave_one_out_error
 from zoo.runs.folder import pretrained
-from zoo.training.choosing import leave_one_out_error
 
 layers = keras.layers
 
@@ -214,8 +214,8 @@ def test_finetune_takes_dinov2_for_everyday_things_and_the_run_is_whole(download
 def test_finetune_unfreezes_for_unfamiliar_pictures_and_not_for_everyday_ones(downloads, data):
     signs = untrained("finetune", data / "signs/train")
     flowers = untrained("finetune", data / "flowers/train", model__source="resnet18")
-    assert ([stage.name for stage in signs.recipe.plan], signs.recipe.model["blocks"]) == (["head", "backbone"], 4)
-    assert [stage.name for stage in flowers.recipe.plan] == ["only the head"]
+    assert ([stage.name for stage in signs.recipe.fits], signs.recipe.model["blocks"]) == (["head", "backbone"], 4)
+    assert [stage.name for stage in flowers.recipe.fits] == ["only the head"]
     centred = keras.Model(flowers.model.input, flowers.model.get_layer("features").output)(flowers.dataset.train.x[:40])
     assert np.sqrt(np.mean(np.sum(np.square(centred), axis=1))) == pytest.approx(1, abs=0.2)
 
@@ -229,7 +229,9 @@ def test_the_leave_one_out_error_is_that_of_leaving_one_out():
         Ridge(fit_intercept=False).fit(np.delete(z, n, 0), np.delete(targets, n, 0)).predict(z[[n]])[0]
         for n in range(12)
     ]
-    assert leave_one_out_error(x, y) == pytest.approx(np.mean((guesses - targets) ** 2) / targets.var(axis=0).mean())
+    assert leave_one_out_error(x, targets) == pytest.approx(
+        np.mean((guesses - targets) ** 2) / targets.var(axis=0).mean()
+    )
 
 
 @pytest.mark.parametrize("name", pretrained())
@@ -237,11 +239,11 @@ def test_a_shipped_model_is_whole_and_credited(name):
     run = zoo.Run(name)
     x = [
         np.random.default_rng(n).random((3, *run.card.input.shape), "float32") * 255
-        for n in range(1 + run.card.input.pair)
+        for n in range(len(run.model.inputs))
     ]
     np.testing.assert_allclose(zoo.Predictor(name).predict(*x), run.model(x if len(x) > 1 else x[0]), atol=1e-4)
     assert {path.name for path in run.path.iterdir()} == {"recipe.toml", "card.json", "model.keras", "model.onnx"}
-    assert run.card.data["credit"] and run.card.checksums.keys() == {"model.keras", "model.onnx"}
+    assert run.card.data.credit and run.card.checksums.keys() == {"model.keras", "model.onnx"}
 
 
 def test_the_shipped_models_fit_in_35_mb():

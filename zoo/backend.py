@@ -4,6 +4,7 @@ import functools
 import gc
 import importlib
 import os
+import random
 import re
 import sys
 import tempfile
@@ -94,4 +95,21 @@ else:
     keras = _OnFirstUse("keras")
     tf = _OnFirstUse("tensorflow")
 
-__all__ = ["claim_process", "import_library", "keras", "tf", "without_native_noise"]
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Keras seeds its initializers and dropout from Python's global generator. Borrow it, and give it back."""
+    import numpy as np
+
+    import_library("keras")
+    before = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])
+
+
+__all__ = ["claim_process", "import_library", "keras", "seeded", "tf", "without_native_noise"]

@@ -9,8 +9,7 @@ from itertools import pairwise
 from zoo.backend import keras
 from zoo.errors import ZooError, unknown
 from zoo.graph import Graph, Step, graph_of, is_functional
-
-_BLOCK_NAME = re.compile(r"(?:^|_)(block\d+)_")
+from zoo.layer_names import BLOCK, FEATURES, MEMBER_PREFIX, OUTPUT
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def has_kernel(step: Step) -> bool:
 
 def feature_steps(graph: Graph) -> list[Step]:
     """What the head reads, in a model that says so: one step, or one for each member of an ensemble."""
-    return [step for step in graph.steps if re.fullmatch(r"(member\d+_)?features", step.layer.name)]
+    return [step for step in graph.steps if re.fullmatch(MEMBER_PREFIX + FEATURES, step.layer.name)]
 
 
 def _head(graph: Graph) -> list[Step]:
@@ -65,7 +64,7 @@ def _head(graph: Graph) -> list[Step]:
 def _names_in_order(graph: Graph, body: tuple[Step, ...]) -> list[str | None]:
     """For each step, the block that it says it is in. A model that does not say gets a block for each kernel,
     or for each group of kernels with a shortcut around it."""
-    named = [match[1] if (match := _BLOCK_NAME.search(step.layer.name)) else None for step in body]
+    named = [match[1] if (match := BLOCK.search(step.layer.name)) else None for step in body]
     stated = [name for name, step in zip(named, body, strict=True) if has_kernel(step)]
     foreign = any(re.match(r"conv\d+_block", step.layer.name) for step in body)
     if all(stated) and not foreign:
@@ -92,3 +91,17 @@ def anatomy_of(model: keras.Model) -> Anatomy:
         if current:
             blocks.setdefault(current, []).append(step)
     return Anatomy(graph, blocks, head)
+
+
+def last_activation(model: keras.Model) -> tuple[str, int]:
+    """The activation that the model's output comes from, and how many values it gives."""
+    graph, layers = graph_of(model), keras.layers
+    makers = {number: step for step in graph.steps for number in step.outputs}
+    step = makers[graph.output]
+    passing = (layers.Identity, layers.Flatten, layers.Reshape, layers.Dropout, layers.Average)
+    if step.layer.name == OUTPUT and isinstance(step.layer, layers.Concatenate):
+        step = makers[step.inputs[-1]]  # The zoo's one sigmoid, which gives a column for each of two classes.
+    while isinstance(step.layer, passing) and step.inputs[-1] in makers:
+        step = makers[step.inputs[-1]]
+    activation = getattr(step.layer, "activation", None)
+    return getattr(activation, "__name__", type(step.layer).__name__.lower()), step.output_shape[-1]

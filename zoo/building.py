@@ -2,33 +2,18 @@
 
 from __future__ import annotations
 
-import random
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from zoo.backend import import_library, keras
+from zoo.backend import keras
 from zoo.errors import ZooError
 from zoo.graph import is_functional
 from zoo.recipe.options import builder_arguments
 from zoo.registry import builders
-from zoo.spec import DataSpec, TaskName
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Keras seeds its initializers and dropout from Python's global generator. Borrow it, and give it back."""
-    import_library("keras")
-    before = random.getstate(), np.random.get_state()
-    random.seed(seed)
-    np.random.seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(before[0])
-        np.random.set_state(before[1])
+from zoo.spec import DataSpec
+from zoo.tasks import task_for_head, task_named
 
 
 def build_model(table: dict[str, Any], spec: DataSpec) -> keras.Model:
@@ -43,7 +28,7 @@ def build_model(table: dict[str, Any], spec: DataSpec) -> keras.Model:
 
 
 def build(
-    name: str, input_shape: Sequence[int], outputs: int, *, task: TaskName | None = None, **options: Any
+    name: str, input_shape: Sequence[int], outputs: int, *, task: str | None = None, **options: Any
 ) -> keras.Model:
     """An untrained, uncompiled model. Images are taken as 0-255, and one output is a sigmoid.
 
@@ -52,10 +37,6 @@ def build(
     shape = tuple(int(side) for side in np.atleast_1d(input_shape))
     if not shape or min(*shape, outputs) < 1:
         raise ZooError(f"input_shape and outputs must be positive, but are {shape} and {outputs}.")
-    spec = DataSpec(
-        shape,
-        outputs,
-        task or ("binary" if outputs == 1 else "multiclass"),
-        1 / 255 if len(shape) > 1 else 1.0,
-    )
+    kind = task_named(task) if task else task_for_head("softmax", outputs)
+    spec = DataSpec(shape, outputs, kind.name, 1 / 255 if len(shape) > 1 else 1.0)
     return build_model({"builder": name, **options}, spec)

@@ -17,9 +17,9 @@ from zoo.errors import ZooError
 from zoo.inputs.arrays import as_batch
 from zoo.recipe.schema import Recipe
 from zoo.runs.history import History
-from zoo.scores import per_class
-from zoo.search.launching import requested_recipe
+from zoo.tasks.chances import per_class
 from zoo.training.reading import dataset_for, source_for
+from zoo.training.requesting import requested_recipe
 
 _RECIPE_KEYS = {
     **{
@@ -35,7 +35,7 @@ class _Network:
 
     def __init__(self, model: Any) -> None:
         from zoo.fitting.evaluation import Evaluator
-        from zoo.fitting.forward import forward_of
+        from zoo.fitting.passes import forward_of
 
         self.model, self._evaluator = model, Evaluator(forward_of(model))
 
@@ -104,9 +104,9 @@ class _ZooEstimator(BaseEstimator):
         state = given["random_state"]
         seed = int(state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31))
         recipe = requested_recipe(given["recipe"], (), None, changes, seed)
-        if recipe.model["builder"] in ("ensemble", "two_tower"):
-            raise ZooError(f"an estimator cannot use the {recipe.model['builder']} builder.")
-        if any(stage.monitors for stage in recipe.plan):
+        if recipe.task != recipe.data.task:
+            raise ZooError(f"an estimator cannot use the recipe {recipe.name}, which is for {recipe.task}.")
+        if any(stage.monitors for stage in recipe.fits):
             return recipe
         return recipe.model_copy(update={"data": recipe.data.model_copy(update={"validation": 0})})
 

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from zoo.errors import Interrupted
@@ -11,8 +11,8 @@ _received: list[int] = []
 
 
 @contextmanager
-def deferred() -> Iterator[None]:
-    """Inside the block, a signal takes effect at the next `check`. A second one takes effect at once."""
+def deferred(save: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Inside the block, a signal takes effect at the next `check`, after `save`. A second one does so at once."""
 
     def note(number: int, _frame: object) -> None:
         if _received:
@@ -25,6 +25,9 @@ def deferred() -> Iterator[None]:
     try:
         yield
         check()
+    except Interrupted:
+        save()
+        raise
     finally:
         _received.clear()
         for number, handler in before.items():

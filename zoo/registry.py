@@ -2,20 +2,37 @@
 
 import importlib
 import runpy
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar, Unpack
 
 from zoo.errors import ZooError, unknown
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class Traits(TypedDict, total=False):
+    """What can be special about a builder. No other file tests a builder's name."""
+
+    images: bool
+    """It needs pictures, so flat rows of pixels are folded before it sees them."""
+    task: str
+    """The only task that its model is for."""
+    paths: tuple[str, ...]
+    """Its options that may name files or folders."""
+    backbone: bool
+    """It has published weights, so it can be a source for transfer."""
+    member: str
+    """It combines trained models, which this option describes. `model.recipe` can name a recipe to take that from."""
+    hooks: object
+    """Its own steps in a run: a `zoo.models.hooks.Hooks`."""
+
+
 @dataclass(frozen=True)
 class Entry:
     function: Callable[..., Any]
-    images: bool = False
+    traits: Traits = field(default_factory=Traits)
 
     @property
     def summary(self) -> str:
@@ -55,10 +72,16 @@ def builders() -> Registry:
     return _builders
 
 
-def register_model(name: str, *, images: bool = False) -> Callable[[Function], Function]:
+def traits_of(table: Mapping[str, Any]) -> Traits:
+    """Of the builder that a model's table names. An unknown one has none, and is refused when the table is checked."""
+    entry = builders().entries.get(str(table.get("builder")))
+    return entry.traits if entry else Traits()
+
+
+def register_model(name: str, **traits: Unpack[Traits]) -> Callable[[Function], Function]:
     """Make a builder `(spec, *, options) -> keras.Model` usable from recipes and `zoo.build`.
 
-    With `images=True`, flat rows of pixels are folded into pictures before the builder sees them.
+    `Traits` lists what can be said of it, such as `images=True`.
 
         @zoo.register_model("my_net")
         def my_net(spec, *, width: int = 64): ...
@@ -67,7 +90,7 @@ def register_model(name: str, *, images: bool = False) -> Callable[[Function], F
         raise ZooError('register_model needs a name, as in @zoo.register_model("my_net").')
 
     def register(function: Function) -> Function:
-        builders().add(name, Entry(function, images))
+        builders().add(name, Entry(function, traits))
         return function
 
     return register

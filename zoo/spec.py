@@ -1,9 +1,10 @@
 """What a builder knows about the data."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-TaskName = Literal["multiclass", "binary", "regression"]
+from zoo.backend import keras
+from zoo.layer_names import Tensor
+
 Factors = float | tuple[float, ...]
 
 
@@ -17,8 +18,15 @@ class DataSpec:
 
     input_shape: tuple[int, ...]
     outputs: int
-    task: TaskName = "multiclass"
+    task: str = "multiclass"
     scale: Factors = 1.0
     offset: Factors = 0.0
     target_scale: Factors = 1.0
     target_offset: Factors = 0.0
+
+
+def rescaled(x: Tensor, scale: Factors, offset: Factors, name: str) -> Tensor:
+    if scale == 1 and offset == 0:
+        return x
+    scale_list, offset_list = (list(each) if isinstance(each, tuple) else each for each in (scale, offset))
+    return keras.layers.Rescaling(scale_list, offset_list, name=name)(x)

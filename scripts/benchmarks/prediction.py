@@ -12,13 +12,14 @@ from benchmarks.redrawing import STYLES, redrawn
 from zoo.data.named import MNIST
 from zoo.data.request import Request
 from zoo.recipe.data import Data
+from zoo.tasks.multiclass import Multiclass
 
 MODEL = "mnist_fast"
 
 
 def test_digits() -> tuple[np.ndarray, np.ndarray]:
-    source = MNIST(Request(Data()))
-    return source.encode(np.arange(1)).x[-10_000:], source.y[-10_000:]
+    source = MNIST(Request(Data(), Multiclass.read))
+    return source.encode(np.arange(1)).x[-10_000:], source.targets.y[-10_000:]
 
 
 def many_files(folder: Path, digits: np.ndarray, count: int) -> Path:

@@ -11,8 +11,8 @@ import numpy as np
 import zoo
 from benchmarks.bench import Bench, Row, at_least, at_most, seconds_of, shown
 from zoo.console import verbosity
-from zoo.search.launching import requested_recipe
 from zoo.training.reading import dataset_for, source_for
+from zoo.training.requesting import requested_recipe
 
 _PLAIN = {"fit.schedule": "constant", "data.validation": 0, "data.per_class": 3200}
 MODELS = {
@@ -144,7 +144,7 @@ import json, time
 began = time.perf_counter()
 import zoo
 from zoo import backend
-from zoo.training import session
+from zoo import api
 backend.claim_process()
 backend.import_library("keras")
 from zoo.fitting.learner import Learner
@@ -158,7 +158,7 @@ def timed(function, name):
     return call
 
 Learner.run = timed(Learner.run, lambda learner, step, most: "later" if step else "first")
-session.keep_model, session.finish = (timed(each, lambda *_: "saving") for each in (session.keep_model, session.finish))
+api.keep_model, api.finish = (timed(each, lambda *_: "saving") for each in (api.keep_model, api.finish))
 zoo.train("mnist_fast", verbose=False)
 print(json.dumps(spent | {"all": time.perf_counter() - began}))
 """

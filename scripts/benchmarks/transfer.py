@@ -40,7 +40,7 @@ def finetune(bench: Bench) -> Iterator[Row]:
 
 
 def few_shot(_bench: Bench) -> Iterator[Row]:
-    fit = load_recipe("mnist_few_shot").plan[-1].model_dump(exclude_none=True)
+    fit = load_recipe("mnist_few_shot").fits[-1].model_dump(exclude_none=True)
     same_net = load_recipe("mnist_low_cnn").model | {"hidden": [], "dropout": 0.5}
     scratch = fit | {"freeze": 0}
     accuracies = []

@@ -12,10 +12,10 @@ import numpy as np
 
 from zoo.backend import keras, tf
 from zoo.graph import Step, graph_of, is_stock
+from zoo.layer_names import INPUTS
 from zoo.runs.card import Card, Input
 
 _TRAVELS = {"name", "task", "classes", "targets", "positive", "threshold", "input", "similarity"}
-_INPUT_NAMES = ("input", "other")
 _MERGES = ("Add", "Subtract", "Multiply", "Maximum", "Minimum")
 Inputs = list[np.ndarray]
 
@@ -39,7 +39,7 @@ class Master:
 
     @cached_property
     def signature(self) -> list[Any]:
-        names = _INPUT_NAMES[: len(self.sample)]
+        names = INPUTS[: len(self.sample)]
         return [tf.TensorSpec([None, *self.card.input.shape], tf.float32, name) for name in names]
 
     @cached_property
@@ -69,7 +69,7 @@ class Master:
         others = {step: other for step in graph.steps if (other := stand_in(step))}
         if not others:
             return self.model
-        inputs = [keras.Input(self.card.input.shape, name=name) for name in _INPUT_NAMES[: len(graph.inputs)]]
+        inputs = [keras.Input(self.card.input.shape, name=name) for name in INPUTS[: len(graph.inputs)]]
         values = graph.run(inputs, lambda step, x: others[step](x) if step in others else step.call(step.layer, x))
         return keras.Model(inputs if len(inputs) > 1 else inputs[0], values[graph.output], name=self.model.name)
 
@@ -91,10 +91,10 @@ def frozen(function: Any) -> Any:
     return convert_variables_to_constants_v2(function.get_concrete_function())
 
 
-def random_inputs(described: Input) -> Inputs:
+def random_inputs(described: Input, count: int) -> Inputs:
     """Something to compare an export with its master on, when there is no real data."""
     rng = np.random.default_rng(0)
-    return [np.float32(rng.random((8, *described.shape)) * (described.white or 1)) for _ in range(1 + described.pair)]  # type: ignore[misc]
+    return [np.float32(rng.random((8, *described.shape)) * (described.white or 1)) for _ in range(count)]  # type: ignore[misc]
 
 
 def call(model: keras.Model, inputs: Inputs) -> np.ndarray:

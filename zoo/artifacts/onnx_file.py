@@ -13,6 +13,7 @@ from zoo.artifacts.master import Inputs, Master, frozen
 from zoo.artifacts.sessions import open_session
 from zoo.backend import keras, tf
 from zoo.graph import graph_of
+from zoo.layer_names import EMBEDDING, FEATURES, OUTPUT, SHARED_EMBEDDING
 from zoo.processes import environment
 
 _LARGE_KERNEL = 2**14
@@ -20,7 +21,7 @@ _LARGE_KERNEL = 2**14
 
 def _with_embedding(model: keras.Model) -> keras.Model:
     """The same layers, with the embedding as a second output if the model has one."""
-    graph, names = graph_of(model), ("tower_embedding", "left_embedding", "features")
+    graph, names = graph_of(model), (SHARED_EMBEDDING, f"left_{EMBEDDING}", FEATURES)
     named = (step for step in graph.steps if step.layer.name in names and step.layer in model.layers)
     own = [step.node.outputs[0] for step in named if graph.up_to(step.outputs[0]).inputs == graph.inputs[:1]]
     return keras.Model(model.inputs, [model.outputs[0], *own[:1]])
@@ -39,7 +40,7 @@ def _converted(master: Master, kernels: dict[str, Any]) -> Any:
     specs = [*master.signature, *(tf.TensorSpec(each.shape, each.dtype, name) for name, each in kernels.items())]
     function = frozen(tf.function(serve, input_signature=specs, autograph=False))
     inputs, outputs = ([tensor.name for tensor in each] for each in (function.inputs, function.outputs))
-    names = dict(zip([*inputs, *outputs], [*(spec.name for spec in specs), "output", "embedding"], strict=False))
+    names = dict(zip([*inputs, *outputs], [*(spec.name for spec in specs), OUTPUT, EMBEDDING], strict=False))
     options = {"input_names": inputs, "output_names": outputs, "opset": 17, "tensors_to_rename": names}
     try:
         # By default each of its optimizers works on a copy of the graph in case it fails, which is slow.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from zoo.backend import import_library, keras
@@ -47,9 +46,4 @@ def load(model: str | Path) -> keras.Model:
     if (Path(model) / "saved_model.pb").is_file():
         raise ZooError(f"{model} is a SavedModel, which Keras cannot train. Load the run folder or its {MASTER}.")
     folder, card = open_run(model)
-    with ThreadPoolExecutor(1) as pool:
-        checking = pool.submit(checked_file, folder, card, MASTER)
-        try:
-            return open_model_file(folder / MASTER)
-        finally:
-            checking.result()
+    return open_model_file(checked_file(folder, card, MASTER))

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from zoo.runs.card import Card
 
 
+_NO_SETTINGS = ("name", "description", "format_version")
+
+
 def list_all(plugin: common.Plugins = None) -> None:
     """List the recipes, the builders and the pretrained models."""
     from zoo.names import CARD, MASTER
@@ -87,7 +90,7 @@ def show(
     from zoo.names import RECIPE
     from zoo.run import Run
     from zoo.runs.folder import pretrained
-    from zoo.search.launching import requested_recipe
+    from zoo.training.requesting import requested_recipe
 
     common.import_plugins(plugin)
     if is_model_file(name):
@@ -105,10 +108,10 @@ def show(
             print("The layers depend on the data. Give --data to see them.")
             return
         from zoo.training.reading import dataset_for, source_for
-        from zoo.training.stages import Trainer
+        from zoo.training.stages import first_model
 
         try:
-            _print_layers(Trainer(recipe, dataset_for(recipe, source_for(recipe))).stage(0).model)
+            _print_layers(first_model(recipe, dataset_for(recipe, source_for(recipe))))
         except ZooError as error:
             raise ZooError(f"the layers cannot be shown: {error}") from None
 
@@ -123,29 +126,21 @@ def compare(
     from zoo.recipe.loading import read_table
     from zoo.recipe.merging import flatten
     from zoo.run import Run
-    from zoo.scores import main_metric
+    from zoo.tasks import task_of
 
     opened = {name: Run(name) for name in runs}
     path = free_name(output, "compare.png")
     columns = []
     for run in opened.values():
-        card, settings = (
-            run.card,
-            flatten(read_table(run.path / RECIPE)) if (run.path / RECIPE).exists() else {},
-        )
-        metric = main_metric(card)
+        card, metric = run.card, task_of(run.card).metrics[0]
+        settings = flatten(read_table(run.path / RECIPE)) if (run.path / RECIPE).exists() else {}
         results = {f"{split} {metric}": f"{scores[metric]:.4f}" for split, scores in card.metrics.items()}
         results |= {
             "parameters": f"{card.parameters:,}",
             "epochs run": str(len(run.history) or ""),
             "seconds": f"{card.seconds:.1f}",
         }
-        columns.append(
-            (
-                results,
-                {key: str(value) for key, value in settings.items() if key not in ("name", "description")},
-            )
-        )
+        columns.append((results, {key: str(each) for key, each in settings.items() if key not in _NO_SETTINGS}))
     for part, title in enumerate(("Results", "Settings that differ")):
         keys = dict.fromkeys(key for column in columns for key in column[part])
         rows = [(key, *(column[part].get(key, "-") for column in columns)) for key in keys]
@@ -154,5 +149,5 @@ def compare(
         from zoo.report.canvas import write_figure
         from zoo.report.plots import overlaid_curves
 
-        write_figure(overlaid_curves(histories), path)
+        write_figure(overlaid_curves(histories, metric), path)
         print(f"Curves: {path}")

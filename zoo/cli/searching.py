@@ -41,8 +41,8 @@ def search(
 ) -> None:
     """Search for better settings on validation data, and train the best."""
     from zoo.recipe.loading import changed
-    from zoo.search.launching import requested_recipe
     from zoo.search.space import space_of
+    from zoo.training.requesting import requested_recipe
 
     if sampler not in SAMPLERS:
         raise unknown("sampler", sampler, SAMPLERS, list_all=True)

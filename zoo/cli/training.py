@@ -16,11 +16,10 @@ if TYPE_CHECKING:
 
 def print_result(run: "Run") -> None:
     from zoo.artifacts.formats import RUN_FORMATS
-    from zoo.runs.card import headline
 
     card = run.card
     folder = str(run.path.relative_to(Path.cwd()) if run.path.is_relative_to(Path.cwd()) else run.path)
-    results = "; ".join(f"{split} {headline(scores)}" for split, scores in reversed(card.metrics.items()))
+    results = "; ".join(f"{split} {result}" for split, result in reversed(card.headlines.items()))
     print(f"{card.name}: {results or card.headline} ({card.seconds:.1f} s)")
     for note in card.notes:
         print(f"Note: {note}")
@@ -69,7 +68,7 @@ def rate(
 ) -> None:
     """Run the learning-rate range test, plot it, and suggest a rate."""
     from zoo.files import free_name
-    from zoo.search.launching import requested_recipe
+    from zoo.training.requesting import requested_recipe
 
     common.import_plugins(plugin)
     chosen = requested_recipe(recipe, data, target or None, sets, seed)
@@ -82,5 +81,5 @@ def rate(
     from zoo.training.stages import Trainer
 
     test = range_test(Trainer(chosen, dataset_for(chosen, source_for(chosen))).stage(0))
-    write_figure(plots.range_test(test.rates, test.losses, test.chosen), path)
+    write_figure(plots.range_test(test), path)
     print(f"Suggested: --set fit.learning_rate={test.chosen:g}\nPlot: {path}")

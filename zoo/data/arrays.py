@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from zoo.data.array_targets import ArrayTargets
 from zoo.data.disk import READ_BYTES
 from zoo.data.examples import TEST, TRAIN, VALIDATION, Encoded, Examples, Source
-from zoo.data.labels import number_classes, numbers_are_classes
 from zoo.data.request import Request
 from zoo.data.scaling import standardizing, white_of
 from zoo.errors import ZooError, listing
@@ -98,23 +98,6 @@ def _picture_shape(shape: tuple[int, ...], wanted: bool) -> tuple[int, ...] | No
     return None
 
 
-def _labels(y: np.ndarray, name: str, request: Request, pictures: bool) -> tuple[np.ndarray, list[str]]:
-    numeric = y.dtype.kind in "buif"
-    if y.ndim == 2 and numeric and request.task != "regression" and np.isin(y, (0, 1)).all():
-        if (y.sum(axis=1) != 1).any():
-            raise ZooError(f"{name}: the labels look one-hot, but some rows do not have exactly one 1.")
-        y = y.argmax(axis=1)
-    if request.task == "auto" and numeric and y.ndim == 1:
-        is_regression = not (numbers_are_classes(y.astype(float)) or (pictures and y.dtype.kind != "f"))
-    else:
-        is_regression = request.task == "regression" or (request.task == "auto" and numeric)
-    if y.ndim > 2 or (y.ndim == 2 and not is_regression):
-        raise ZooError(f"{name}: the labels have the shape {y.shape}. Give one label a row, or one-hot rows.")
-    if is_regression:
-        return as_numbers(y, f"{name}: a regression target").astype(np.float32).reshape(len(y), -1), []
-    return number_classes(y, name)
-
-
 def _joined(arrays: list[np.ndarray], what: str) -> np.ndarray:
     if len({array.shape[1:] for array in arrays}) > 1:
         raise ZooError(f"{what} differ in shape between the splits: {listing(a.shape for a in arrays)}.")
@@ -134,7 +117,8 @@ def array_source(arrays: Mapping[str, Any], name: str, request: Request, *, ink_
     x = _joined([in_range(as_batch(x, shape), white, x.max()) for _, x, _ in parts], f"{name}: the inputs")
     is_bytes = x.dtype.kind != "f" and white is not None and x.min() >= 0 and x.max() <= 255
     x = np.ascontiguousarray(x, np.uint8 if is_bytes else np.float32)
-    y, classes = _labels(_joined([y for _, _, y in parts], f"{name}: the labels"), name, request, bool(picture))
+    labels = _joined([y for _, _, y in parts], f"{name}: the labels")
+    targets = request.read_targets(ArrayTargets(labels, name, of_pictures=bool(picture)))
 
     def encode(train_rows: np.ndarray) -> Encoded:
         kind = "image" if picture and white else "array"
@@ -146,7 +130,6 @@ def array_source(arrays: Mapping[str, Any], name: str, request: Request, *, ink_
         return Encoded(x, described, *standardizing(Examples(x, train_rows, train_rows)))
 
     digest = hashlib.sha256(x.data if request.fingerprint else b"")
-    digest.update(y.tobytes() + repr(classes).encode())
+    digest.update(targets.y.tobytes() + repr(targets.classes).encode())
     membership = np.concatenate([np.full(len(y), part, np.int8) for part, _, y in parts])
-    targets = [] if classes else [f"y{index + 1}" for index in range(y.shape[1])]
-    return Source(name, y, classes, encode, digest.hexdigest(), targets, parts=membership)
+    return Source(name=name, targets=targets, encode=encode, fingerprint=digest.hexdigest(), parts=membership)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from zoo.data.disk import Rows
-from zoo.runs.card import Input, Outcome
+from zoo.data.targets import Targets
+from zoo.runs.card import DataFacts, Input, Outcome
 from zoo.spec import DataSpec, Factors
 
 TRAIN, VALIDATION, TEST, UNUSED = 0, 1, 2, 3
@@ -16,7 +17,7 @@ TRAIN, VALIDATION, TEST, UNUSED = 0, 1, 2, 3
 
 @dataclass(frozen=True)
 class Examples:
-    """Some rows of a shared array, with their labels. For pairs, `rows` has two columns."""
+    """Some rows of a shared array, with their labels. With several inputs, `rows` has a column each."""
 
     source: Rows
     rows: np.ndarray
@@ -33,6 +34,15 @@ class Examples:
     @property
     def x(self) -> np.ndarray:
         return self.source[self.rows]
+
+    @property
+    def input_rows(self) -> np.ndarray:
+        """`rows` with a column for each input, even if there is only one."""
+        return self.rows.reshape(len(self), math.prod(self.rows.shape[1:]))
+
+    @property
+    def inputs(self) -> list[np.ndarray]:
+        return [self.source[rows] for rows in self.input_rows.T]
 
     def take(self, which: Any) -> "Examples":
         weights = None if self.weights is None else self.weights[which]
@@ -57,30 +67,34 @@ class Encoded:
     notes: tuple[str, ...] = ()
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Source:
-    """Data as a reader found it. `encode` gets the training rows, so that it learns from no others."""
+    """Data as a reader found it. `encode` gets the training examples, so that it learns from no others."""
 
     name: str
-    y: np.ndarray
-    classes: list[str]
+    targets: Targets
     encode: Callable[[np.ndarray], Encoded]
     fingerprint: str
-    targets: list[str] = field(default_factory=list)
+    rows: np.ndarray | None = None
+    """Each example's row of the encoded array, or its rows if it has several inputs. Default: one each, in order."""
     parts: np.ndarray | None = None
-    """For data that comes split: TRAIN, VALIDATION or TEST for each row."""
+    """For data that comes split: TRAIN, VALIDATION or TEST for each example."""
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
-    pairs: np.ndarray | None = None
-    """For given pairs: the two rows of each. Then `y` and `parts` have one entry a pair."""
     names: Sequence[str] = ()
     credit: str = ""
-    notes: list[str] = field(default_factory=list)
+    notes: Sequence[str] = ()
     """What the user must know to trust the result."""
-    left_out: list[tuple[str, str]] = field(default_factory=list)
+    left_out: Sequence[tuple[str, str]] = ()
+
+    def __len__(self) -> int:
+        return len(self.targets.y)
+
+    def examples(self, encoded: Encoded, which: np.ndarray, y: np.ndarray) -> Examples:
+        return Examples(encoded.x, which if self.rows is None else self.rows[which], y[which])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Dataset:
     train: Examples
     validation: Examples
@@ -88,10 +102,14 @@ class Dataset:
     spec: DataSpec
     input: Input
     outcome: Outcome
-    facts: dict[str, Any]
-    """For the card: the source, its fingerprint and credit, and the sizes of the splits."""
+    facts: DataFacts
     notes: list[str]
-    left_out: list[tuple[str, str]]
+    left_out: Sequence[tuple[str, str]]
     names: Sequence[str] = ()
     singles: "Dataset | None" = None
     """For drawn pairs, the labelled examples that they are drawn from."""
+
+    @property
+    def held_out(self) -> dict[str, Examples]:
+        """Those of the two splits that have examples."""
+        return {name: each for name, each in (("validation", self.validation), ("test", self.test)) if len(each)}

@@ -4,14 +4,17 @@ import hashlib
 import math
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from zoo.data.array_targets import ArrayTargets
 from zoo.data.examples import TEST, TRAIN, VALIDATION, Encoded, Source
-from zoo.data.image_cache import Decoded, decoded
-from zoo.data.labels import check_class_count, number_classes
+from zoo.data.image_cache import decoded
+from zoo.data.labels import check_class_count
 from zoo.data.request import Request
+from zoo.data.targets import Targets
 from zoo.errors import ZooError, listing
 from zoo.inputs.images import SUFFIXES, image_files, is_hidden, on_all_cores, open_image
 from zoo.runs.card import Input
@@ -62,10 +65,9 @@ def read_image_folder(root: Path, request: Request) -> Source:
         raise ZooError(
             f"{root} has no class folders with images. {loose_ones}Make one folder a class, as in cat/1.jpg."
         )
-    paths, labels, parts = zip(*found, strict=True)
-    source = image_source(root, paths, np.array(labels), np.array(parts), request)
-    source.notes, source.left_out = notes + source.notes, left_out + source.left_out
-    return source
+    paths, labels, parts = map(np.array, zip(*found, strict=True))
+    source = image_source(root, paths, request.read_targets(ArrayTargets(labels, str(root))), parts, request)
+    return replace(source, notes=[*notes, *source.notes], left_out=[*left_out, *source.left_out])
 
 
 def _looks(path: str) -> tuple[int, int, bool]:
@@ -95,43 +97,38 @@ def choose_input(paths: Sequence[str], request: Request) -> Input:
     )
     shape = (sides[0], sides[-1], channels)
     if hint and shape == hint.shape and settings.handwriting is not False:
-        return hint.model_copy(update={"white": 255.0, "pair": False, "ink_box": request.ink_box(shape, hint.ink_box)})
+        return hint.model_copy(update={"white": 255.0, "ink_box": request.ink_box(shape, hint.ink_box)})
     return Input(kind="image", shape=shape, white=255, ink_box=request.ink_box(shape, None))
 
 
-def decoded_source(home: Path, paths: Sequence[str], request: Request) -> tuple[Source, Decoded]:
-    """A source of the readable images, still without labels."""
-    described = choose_input(paths, request)
-    images = decoded(paths, described, home)
-    left_out = [(paths[index], reason) for index, reason in images.errors.items()]
-    if len(left_out) == len(paths):
-        raise ZooError(
-            f"none of the {len(paths):,} images of {home} can be read. The first, {paths[0]}: {left_out[0][1]}."
-        )
+def image_source(home: Path, paths: np.ndarray, targets: Targets, parts: np.ndarray, request: Request) -> Source:
+    """`paths` has an entry for each example: one file, or a row of them. An unreadable file costs its examples."""
+    files = list(dict.fromkeys(paths.ravel().tolist()))
+    described = choose_input(files, request)
+    images = decoded(files, described, home)
+    left_out = [(files[index], reason) for index, reason in images.errors.items()]
+    readable = {file: row for row, file in enumerate(f for index, f in enumerate(files) if index not in images.errors)}
+    rows = np.array([readable.get(file, -1) for file in paths.ravel().tolist()], np.int32).reshape(paths.shape)
+    kept = rows.reshape(len(rows), -1).min(axis=1) >= 0
+    if not kept.any():
+        name, reason = left_out[0]
+        raise ZooError(f"none of the {len(paths):,} examples of {home} can be read. The first, {name}: {reason}.")
+    rows, targets, parts = rows[kept], targets.take(kept), parts[kept]
     x, white = images.x, described.white or 255
-    if white != 255:
-        x = x[np.arange(len(x))] * np.float32(white / 255)
-    names = [path.removeprefix(f"{home}/") for index, path in enumerate(paths) if index not in images.errors]
-    encoded = Encoded(x, described, 1 / white)
-    return Source(str(home), np.empty(0), [], lambda _: encoded, "", names=names, left_out=left_out), images
-
-
-def fingerprint_of(*arrays: np.ndarray, classes: list[str]) -> str:
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays) + ascii(classes).encode()).hexdigest()
-
-
-def image_source(home: Path, paths: Sequence[str], labels: np.ndarray, parts: np.ndarray, request: Request) -> Source:
-    """Labels that are floats are a regression's targets."""
-    source, images = decoded_source(home, paths, request)
-    labels, parts = (np.delete(each, list(images.errors), axis=0) for each in (labels, parts))
-    if labels.dtype.kind == "f":
-        source.y, source.targets = labels.astype(np.float32).reshape(-1, 1), ["y"]
-    else:
-        source.y, source.classes = number_classes(labels, str(home))
-    source.parts, source.groups = parts, images.digests
-    source.fingerprint = fingerprint_of(images.digests, source.y, parts, classes=source.classes)
-    if leaked := np.isin(images.digests[parts != TRAIN], images.digests[parts == TRAIN]).sum():
-        source.notes.append(
-            f"{leaked:,} of the given validation and test images copy training images, which flatters the scores."
-        )
-    return source
+    encoded = Encoded(x if white == 255 else x[np.arange(len(x))] * np.float32(white / 255), described, 1 / white)
+    groups = images.digests[rows].reshape(len(rows), -1).sum(axis=1)
+    content = b"".join(array.tobytes() for array in (images.digests[rows], targets.y, parts))
+    leaked = np.isin(groups[parts != TRAIN], groups[parts == TRAIN]).sum()
+    note = f"{leaked:,} of the given validation and test images copy training images, which flatters the scores."
+    return Source(
+        name=str(home),
+        targets=targets,
+        encode=lambda _: encoded,
+        fingerprint=hashlib.sha256(content + ascii(targets.classes).encode()).hexdigest(),
+        rows=rows,
+        parts=parts,
+        groups=groups,
+        names=[file.removeprefix(f"{home}/") for file in readable],
+        notes=[note] if leaked else [],
+        left_out=left_out,
+    )

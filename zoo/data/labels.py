@@ -1,4 +1,4 @@
-"""From labels as people give them to class numbers or regression targets."""
+"""From labels as people give them to class numbers."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,6 @@ import numpy as np
 from zoo.errors import ZooError
 
 MAX_CLASSES = 10_000
-MOST_NUMERIC_CLASSES = 20
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
@@ -42,14 +41,3 @@ def number_classes(labels: np.ndarray, where: str) -> tuple[np.ndarray, list[str
     classes = in_natural_order(names)
     numbers = {name: number for number, name in enumerate(classes)}
     return np.array([numbers[name] for name in names], np.int32)[inverse], classes
-
-
-def numbers_are_classes(values: np.ndarray) -> bool:
-    """A few whole numbers that repeat are classes. So is 0, 1, 2, ... when every one of them is common."""
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) <= 2:
-        return True
-    if (distinct != np.round(distinct)).any() or len(distinct) > len(values) / 3:
-        return False
-    counted_off = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
-    return len(distinct) <= MOST_NUMERIC_CLASSES or bool(counted_off and counts.min() * 3 >= counts.max())

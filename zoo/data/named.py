@@ -41,7 +41,8 @@ class IdxSet:
             read = functools.partial(read_idx, sha256=checksum)
             arrays[key] = obtain(self.name, f"{file}.gz", self.addresses, read, also)
         source = array_source(arrays, self.name, request, ink_box=self.ink_box)
-        return replace(source, classes=list(self.classes or source.classes), credit=self.credit)
+        targets = replace(source.targets, classes=list(self.classes or source.targets.classes))
+        return replace(source, targets=targets, credit=self.credit)
 
 
 MNIST = IdxSet(

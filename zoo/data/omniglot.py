@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from zoo.data.array_targets import ArrayTargets
 from zoo.data.disk import cached, open_rows, write_rows
 from zoo.data.downloads import obtain
 from zoo.data.examples import TEST, TRAIN, Encoded, Source
-from zoo.data.labels import number_classes
 from zoo.data.request import Request
 from zoo.errors import ZooError
 from zoo.runs.card import Input
@@ -63,8 +63,12 @@ def read_omniglot(request: Request) -> Source:
     fingerprint = hashlib.sha256(key.encode()).hexdigest()
     x = open_rows(cached("images", fingerprint, decode) / "pixels", described.shape, np.uint8, MOST_LOADED_BYTES)
     _, files, labels, parts = zip(*drawings, strict=True)
-    y, classes = number_classes(np.array(labels), "omniglot")
     return Source(
-        "omniglot", y, classes, lambda _: Encoded(x, described, 1 / 255), fingerprint,
-        parts=np.array(parts), names=files, credit=CREDIT,
-    )  # fmt: skip
+        name="omniglot",
+        targets=request.read_targets(ArrayTargets(np.array(labels), "omniglot")),
+        encode=lambda _: Encoded(x, described, 1 / 255),
+        fingerprint=fingerprint,
+        parts=np.array(parts),
+        names=files,
+        credit=CREDIT,
+    )

@@ -1,7 +1,9 @@
 """What a reader is asked for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from zoo.data.targets import TargetColumns, Targets
 from zoo.recipe.data import Data
 from zoo.runs.card import Card, Input
 
@@ -9,6 +11,8 @@ from zoo.runs.card import Card, Input
 @dataclass(frozen=True)
 class Request:
     settings: Data
+    read_targets: Callable[[TargetColumns], Targets]
+    """The task's way to read them."""
     images: bool = False
     """The model needs pictures, so flat rows of pixels are folded."""
     like: Card | None = None
@@ -17,10 +21,6 @@ class Request:
     """What the model that training starts from was given: the default for image files."""
     fingerprint: bool = True
     """False where no run will record it, which saves a pass over arrays."""
-
-    @property
-    def task(self) -> str:
-        return self.like.task if self.like else self.settings.task
 
     def ink_box(self, shape: tuple[int, ...], usual: int | None) -> int | None:
         """The box that handwriting is fitted into, if the recipe or the data's own habit asks for one."""

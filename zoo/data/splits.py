@@ -117,10 +117,13 @@ class _Splitter:
             self.parts[rng.permutation(members)[per_class:]] = UNUSED
 
 
-def split(source: Source, settings: Data, seed: int, kept: np.ndarray, fold: Fold | None = None) -> np.ndarray:
-    """TRAIN, VALIDATION, TEST or UNUSED for each row. Splits that the data came with are respected."""
-    parts = np.zeros(len(source.y), np.int8) if source.parts is None else source.parts.astype(np.int8)
-    splitter = _Splitter(source, source.y if source.classes else np.zeros(len(parts), np.int8), parts, seed)
+def split(
+    source: Source, strata: np.ndarray, settings: Data, fold: Fold | None, kept: np.ndarray | None = None
+) -> np.ndarray:
+    """TRAIN, VALIDATION, TEST or UNUSED for each example. Splits that the data came with are respected."""
+    parts = np.zeros(len(source), np.int8) if source.parts is None else source.parts.astype(np.int8)
+    kept = np.ones(len(source), bool) if kept is None else kept
+    splitter = _Splitter(source, strata, parts, settings.seed or 0)
     first = settings.validation_from == "first"
     if not first:
         parts[~kept] = UNUSED

@@ -107,7 +107,7 @@ def giveaways(parsed: Parsed, train_rows: np.ndarray, y: np.ndarray) -> list[str
     names = []
     for values, column in zip(parsed.values[rows].T, parsed.columns, strict=True):
         ordered = y[rows][np.argsort(values, kind="stable")]
-        if y.ndim == 1:
+        if y.dtype.kind != "f":
             sizes = np.bincount(ordered[1:])
             # Even a perfect column has one unlike neighbour where each class begins.
             merit = (

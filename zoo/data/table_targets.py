@@ -1,10 +1,12 @@
 """A table's target columns as classes or numbers."""
 
 from collections import Counter
+from functools import cached_property
 
 import numpy as np
 
-from zoo.data.labels import MAX_CLASSES, check_class_count, in_natural_order, numbers_are_classes
+from zoo.data.labels import MAX_CLASSES, check_class_count, in_natural_order
+from zoo.data.targets import TargetColumns
 from zoo.errors import ZooError
 from zoo.runs.card import Column
 from zoo.tables.cells import label, label_key
@@ -34,24 +36,34 @@ def _classes(reader: Reader, index: int, known: list[str]) -> tuple[np.ndarray, 
     return np.array([places.get(spelled.get(key, ""), -1) for key in numbers], np.int32)[codes], classes
 
 
-def read_targets(
-    reader: Reader, indices: list[int], task: str, known: list[str]
-) -> tuple[np.ndarray, list[str], np.ndarray]:
-    """The labels or values, the classes, and a mask of the rows that have a target."""
-    table, name = reader.table, reader.table.names[indices[0]]
-    if len(indices) > 1 and task not in ("auto", "regression"):
-        raise ZooError(f"several targets make a regression, but data.task is {task}.")
-    if task == "regression" or len(indices) > 1 or (task == "auto" and reader.profile(indices[0]).is_numeric):
-        columns = [whole_column(reader, index, Column(name=table.names[index], kind="number")) for index in indices]
+class TableTargets(TargetColumns):
+    def __init__(self, reader: Reader, indices: list[int], known: list[str], pictures: int = 0) -> None:
+        """`known` are a model's classes, whose spelling wins. `pictures` is how many image files a row lists."""
+        self.reader, self.indices, self.known = reader, indices, known
+        self.where, self.names = reader.table.title, [reader.table.names[index] for index in indices]
+        self.width, self.inputs = len(indices), max(pictures, 1)
+        self.are_numbers = all(reader.profile(index).is_numeric for index in indices)
+        are_whole = all(label(cell).isdecimal() for cell in reader.profile(indices[0]).counts)
+        self.are_class_numbers = bool(pictures) and self.width == 1 and are_whole
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        named = zip(self.indices, self.names, strict=True)
+        columns = [whole_column(self.reader, index, Column(name=name, kind="number")) for index, name in named]
         y = np.stack(columns, axis=1, dtype=np.float32, casting="same_kind")
-        y[list(reader.skipped)] = np.nan
-        present = np.isnan(y).sum(axis=1) == 0
-        if task == "regression" or len(indices) > 1 or not numbers_are_classes(y[present, 0]):
-            return y, [], present
-    y, classes = _classes(reader, indices[0], known)
-    if task == "auto" and len(classes) > max(20, np.count_nonzero(y >= 0) / 2):
-        raise ZooError(
-            f'{table.title}: the target "{name}" has a different value in most rows, like a name or an id. Choose '
-            f"one with --target. The columns are: {', '.join(table.names[:50])}."
-        )
-    return y, classes, y >= 0
+        y[list(self.reader.skipped)] = np.nan
+        return y
+
+    @cached_property
+    def labels(self) -> tuple[np.ndarray, list[str]]:
+        if self.width > 1:
+            raise ZooError(f"{self.where}: classes need one target column, but there are {self.width}.")
+        return _classes(self.reader, self.indices[0], self.known)
+
+    def refuse_names(self) -> None:
+        y, classes = self.labels
+        if not self.are_class_numbers and len(classes) > max(20, np.count_nonzero(y >= 0) / 2):
+            raise ZooError(
+                f'{self.where}: the target "{self.names[0]}" has a different value in most rows, like a name or an '
+                f"id. Choose one with --target. The columns are: {', '.join(self.reader.table.names[:50])}."
+            )

@@ -2,6 +2,7 @@
 
 import hashlib
 import zlib
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from zoo.data.disk import spooled
 from zoo.data.examples import Encoded, Examples, Source
 from zoo.data.request import Request
 from zoo.data.scaling import standardizing
-from zoo.data.table_targets import read_targets, whole_column
+from zoo.data.table_targets import TableTargets, whole_column
+from zoo.data.targets import Targets
 from zoo.errors import ZooError, listing
 from zoo.files import sha256
 from zoo.recipe.data import Data
@@ -108,58 +110,68 @@ def _times(reader: Reader, columns: list[Column], name: str, kept: np.ndarray) -
     return times[kept]
 
 
+def _fingerprint(table: Table) -> str:
+    if files := table_files(table.title) if table.title != "the rows" else []:
+        return hashlib.sha256("".join(map(sha256, files)).encode()).hexdigest()
+    cells = [table.cells(index, range(table.count)) for index in range(len(table.names))]
+    return hashlib.sha256(repr(cells).encode()).hexdigest()
+
+
+def _row_names(table: Table, id_place: int | None, kept: np.ndarray) -> list[str]:
+    if table.count > _MOST_NAMED_ROWS:
+        return []
+    rows = range(table.count)
+    cells = [f"row {row + 1}" for row in rows] if id_place is None else table.cells(id_place, rows)
+    return [tidy(cell) for cell, keep in zip(cells, kept, strict=True) if keep]
+
+
 def read_table_source(table: Table, request: Request) -> Source:
     settings, like = request.settings, request.like
     if like and like.input.kind != "table":
         raise ZooError(f"the model was not trained on a table, but {table.title} is one.")
-    skipped, targets = non_examples(table), target_columns(table, request)
+    skipped, places = non_examples(table), target_columns(table, request)
     reader = Reader(table, skipped, None if like else settings.decimal)
-    y, classes, kept = read_targets(reader, targets, request.task, like.classes if like else [])
-    if not kept.any():
-        raise ZooError(f'{table.title}: the target "{table.names[targets[0]]}" is empty in every row.')
-    dropped = np.flatnonzero(~kept).tolist()
+    targets = request.read_targets(TableTargets(reader, places, like.classes if like else []))
+    if not (kept := targets.present).any():
+        raise ZooError(f'{table.title}: the target "{table.names[places[0]]}" is empty in every row.')
+    dropped, targets = np.flatnonzero(~kept).tolist(), targets.take(kept)
     reader.skipped.update(dropped)
-    files = table_files(table.title) if table.title != "the rows" else []
-    content = (
-        "".join(map(sha256, files)).encode()
-        if files
-        else repr([table.cells(i, range(table.count)) for i in range(len(table.names))]).encode()
+    fingerprint, notes = _fingerprint(table), list[str]()
+    is_split = not like or fingerprint == like.data.fingerprint
+    columns = _columns(reader, settings, places) if is_split else []
+    groups = _groups(reader, columns, settings, notes) if is_split else None
+    ids = [index for index, column in enumerate(columns) if column.reason == _REASONS["id"]]
+    id_place = max(ids, key=lambda index: len(reader.profile(index).counts), default=None)
+    return Source(
+        name=table.title,
+        targets=targets,
+        encode=_as_before(reader, like.input, kept)
+        if like
+        else _to_learn(reader, columns, id_place, targets, settings, kept),
+        fingerprint=fingerprint,
+        groups=None if groups is None else groups[kept],
+        times=_times(reader, columns, settings.time, kept) if settings.time and is_split else None,
+        names=_row_names(table, id_place, kept),
+        notes=notes,
+        left_out=[(f"{table.title}, data row {row + 1}", skipped.get(row, "it has no target")) for row in dropped],
     )
-    source = Source(table.title, y[kept], classes, lambda _: result, hashlib.sha256(content).hexdigest())
-    source.targets = like.targets if like else [table.names[index] for index in targets]
-    source.left_out = [(f"{table.title}, data row {row + 1}", skipped.get(row, "it has no target")) for row in dropped]
-    if like and source.fingerprint != like.data.get("fingerprint"):
-        columns = []
-    else:
-        columns = _columns(reader, settings, targets)
-        groups = _groups(reader, columns, settings, source.notes)
-        source.groups = None if groups is None else groups[kept]
-        source.times = _times(reader, columns, settings.time, kept) if settings.time else None
-    if like:
-        blocks = (x[kept[rows.start : rows.stop]] for rows, x in encode_table(reader, like.input))
-        result = Encoded(spooled(blocks, like.input.shape, np.float32), like.input)
-    else:
-        _prepare_learning(source, reader, columns, kept, settings)
-    return source
 
 
-def _prepare_learning(source: Source, reader: Reader, columns: list[Column], kept: np.ndarray, settings: Data) -> None:
+def _as_before(reader: Reader, described: Input, kept: np.ndarray) -> Callable[[np.ndarray], Encoded]:
+    blocks = (x[kept[rows.start : rows.stop]] for rows, x in encode_table(reader, described))
+    encoded = Encoded(spooled(blocks, described.shape, np.float32), described)
+    return lambda _: encoded
+
+
+def _to_learn(
+    reader: Reader, columns: list[Column], id_place: int | None, targets: Targets, settings: Data, kept: np.ndarray
+) -> Callable[[np.ndarray], Encoded]:
     """Parse every row now, so that the table can be closed. What is learned waits for the split."""
-    table = reader.table
     used = {index: column for index, column in enumerate(columns) if column.kind != "ignored"}
     if not used:
         reasons = listing(f"{column.name} is {column.reason}" for column in columns)
-        raise ZooError(f"{table.title} has no column to learn from: {reasons}.")
-    parsed, has_header, y = features.parse(reader, used, kept), table.has_header, source.y
-    ids = [index for index, column in enumerate(columns) if column.reason == _REASONS["id"]]
-    id_place = max(ids, key=lambda index: len(reader.profile(index).counts), default=None)
-    if table.count <= _MOST_NAMED_ROWS:
-        cells = (
-            [f"row {n + 1}" for n in range(table.count)]
-            if id_place is None
-            else table.cells(id_place, range(table.count))
-        )
-        source.names = [tidy(cell) for cell, keep in zip(cells, kept, strict=True) if keep]
+        raise ZooError(f"{reader.table.title} has no column to learn from: {reasons}.")
+    parsed, has_header = features.parse(reader, used, kept), reader.table.has_header
 
     def encode(train_rows: np.ndarray) -> Encoded:
         learned = features.learn(parsed, train_rows)
@@ -174,9 +186,9 @@ def _prepare_learning(source: Source, reader: Reader, columns: list[Column], kep
         notes = [
             f'The column "{name}" alone all but gives the target away. If it is not known at the time of '
             f'prediction, leave it out: --set "data.exclude={name}".'
-            for name in features.giveaways(parsed, train_rows, y)
+            for name in features.giveaways(parsed, train_rows, targets.y)
         ]
         scaling = standardizing(Examples(x, train_rows, train_rows)) if settings.standardize else (1.0, 0.0)
         return Encoded(x, described, *scaling, notes=tuple(notes))
 
-    source.encode = encode
+    return encode

@@ -1,12 +1,12 @@
 """Augmentation. NumPy draws each image's settings from the seed and the step; the compiled loop applies them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from zoo.backend import keras
-from zoo.fitting.primitives import primitives
+from zoo.fitting.primitives import backend
 from zoo.recipe.fit import Augment
 
 ops = keras.ops
@@ -33,10 +33,10 @@ def _read_from(side: int, flipped: np.ndarray, shifts: np.ndarray) -> np.ndarray
 
 @dataclass(frozen=True)
 class Augmenter:
-    settings: Augment
+    settings: Augment = field(compare=False)  # Only `draw` reads these two, and it runs outside the compiled code.
     shape: tuple[int, ...]
     white: float | None
-    seed: tuple[int, ...]
+    seed: tuple[int, ...] = field(compare=False)
 
     def draw(self, first_image: int, count: int) -> Draws:
         """The settings of `count` images, from this place in the run's one long stream of them."""
@@ -108,7 +108,7 @@ class Augmenter:
             starts = ops.arange(ops.shape(images)[0], dtype="int32") * (height * width)
             rows = drawn["moves"][:, :height] + starts[:, None]
             places = rows[:, :, None] + drawn["moves"][:, None, height:]
-            images = primitives.gather(ops.reshape(images, (-1, channels)), places)
+            images = backend.gather(ops.reshape(images, (-1, channels)), places)
         images = ops.cast(images, "float32")
         if "affine" in drawn:
             images = ops.image.affine_transform(images, drawn["affine"], fill_mode="nearest")

@@ -15,7 +15,7 @@ BLOCK_BYTES = 8192
 
 @dataclass(frozen=True)
 class Chunk:
-    """Steps of one batch size. `per_step["rows"]` points into `x`, which many chunks share."""
+    """Steps of one batch size. `per_step["rows"]` points into the shared `x`, with a column for each input."""
 
     x: np.ndarray
     per_step: dict[str, np.ndarray]
@@ -80,6 +80,6 @@ class Batches:
         size = min(self.batch_size, len(window) - start)
         steps = min(most, (len(window) - start) // size)
         taken = window.take(slice(start, start + steps * size))
-        arrays = {"rows": taken.rows, "y": taken.y, "weights": taken.weights}
+        arrays = {"rows": taken.input_rows, "y": taken.y, "weights": taken.weights}
         per_step = {key: a.reshape(steps, size, *a.shape[1:]) for key, a in arrays.items() if a is not None}
         return Chunk(window.source, per_step)  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ import numpy as np
 from zoo.backend import keras
 from zoo.fitting.learner import Learner
 from zoo.recipe import fit as settings
-from zoo.scores import higher_is_better
+from zoo.recipe.fit import higher_is_better
 
 
 class StepCallback(keras.callbacks.Callback):
@@ -83,12 +83,12 @@ class Pruning(StepCallback):
         if into_round or number > self.rounds:
             return
         share = self.rule.sparsity * (1 - (1 - number / self.rounds) ** 3 if self.rounds else 1)
-        sizes = [np.abs(kernel.numpy()) for kernel, _ in self.learner.masks]
+        sizes = [np.abs(kernel.numpy()) for kernel, _ in self.learner.step.masks]
         if share:
             limit = np.quantile(np.concatenate([size.ravel() for size in sizes]), share, method="higher")
-            for (_, mask), size in zip(self.learner.masks, sizes, strict=True):
+            for (_, mask), size in zip(self.learner.step.masks, sizes, strict=True):
                 mask.assign((size > limit).astype(np.float32))
-            self.learner.apply_masks()
+            self.learner.step.apply_masks()
 
 
 class Waypoints(StepCallback):

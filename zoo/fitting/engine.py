@@ -12,10 +12,10 @@ from zoo.errors import Diverged
 from zoo.fitting.callbacks import StepCallback
 from zoo.fitting.learner import Learner
 from zoo.fitting.tally import Tally
+from zoo.runs.card import Scores
 
 CHUNK_SECONDS = 0.3
 _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
-Scores = dict[str, float]
 
 
 def watches_batches(callback: keras.callbacks.Callback) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from zoo.data.disk import spooled
 from zoo.data.examples import Examples
 from zoo.fitting.evaluation import Evaluator
-from zoo.fitting.forward import Forward
+from zoo.fitting.forward import GraphForward
 from zoo.graph import Graph, Step
 
 MOST_BYTES = 8 * 2**30
@@ -27,7 +27,7 @@ def fixed_part(graph: Graph, examples: int) -> int:
     return cut if 4 * examples * np.prod(graph.steps[cut - 1].output_shape) <= MOST_BYTES else 0
 
 
-def features_of(forward: Forward, splits: list[Examples]) -> list[Examples]:
+def features_of(forward: GraphForward, splits: list[Examples]) -> list[Examples]:
     """The same splits, with the forward pass's outputs in place of their inputs."""
     evaluator = Evaluator(forward)
     blocks = (results[0] for split in splits for results in evaluator.stream(split))

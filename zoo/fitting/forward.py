@@ -1,199 +1,89 @@
-"""A model's forward pass, rearranged to cost less. The weights stay the model's own, and so does the result.
-
-- After a convolution, max-pooling comes before the bias and ReLU, which then see a fraction of the values.
-- Border pixels that no pooling window will reach are not computed.
-- Batch norm is one fused kernel in training. With fixed statistics it is folded into its convolution.
-- Under XLA, one small convolution and its pooling are a matrix product.
-- With `half`, convolutions and what lies between them compute in bfloat16.
-"""
+"""A model's forward pass, as the engine calls it."""
 
 import inspect
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from zoo.backend import keras
-from zoo.fitting import pooled_product
-from zoo.fitting.likeness import graph_likeness, scales_columns
-from zoo.fitting.primitives import primitives
-from zoo.graph import Graph, Step, graph_of, is_functional, is_stock, leaf_layers
-
-layers, ops = keras.layers, keras.ops
-_PER_VALUE = (layers.Activation, layers.ReLU, layers.LeakyReLU, layers.Identity, layers.Rescaling)
-_ANY_DTYPE = (
-    layers.Activation,
-    layers.ReLU,
-    layers.LeakyReLU,
-    layers.MaxPooling2D,
-    layers.ZeroPadding2D,
-    layers.Add,
-)
+from zoo.graph import Graph, Step, leaf_layers
+from zoo.layer_names import LOGITS, Tensor
 
 
-def _is_conv(step: Step) -> bool:
+class Passed(NamedTuple):
+    output: Tensor
+    logits: Tensor | None
+    added_losses: list[Tensor]
+
+
+def scales_columns(step: Step) -> bool:
+    """Such a scaling is learned from a fold's rows. Held in a variable, it lets the folds share compiled code."""
     layer = step.layer
-    return type(layer) is layers.Conv2D and layer.data_format == "channels_last" and layer.groups == 1
+    return type(layer) is keras.layers.Rescaling and len(step.output_shape) == 1 and np.ndim(layer.offset) == 1
 
 
-def _is_image_norm(step: Step | None) -> bool:
-    return (
-        step is not None
-        and type(step.layer) is layers.BatchNormalization
-        and len(step.input_shape) == 3
-        and step.layer.axis in (-1, 3)
-        and not getattr(step.layer, "renorm", False)
-    )
-
-
-def _is_plain_dropout(step: Step) -> bool:
-    return type(step.layer) is layers.Dropout and 0 < step.layer.rate < 1 and step.layer.noise_shape is None
-
-
-def _needed_input(step: Step, needed_output: tuple[int, ...] | None) -> tuple[int, ...] | None:
-    """The rows and columns of its input that a step really reads, or None for all of them."""
-    layer = step.layer
-    if isinstance(layer, _PER_VALUE):
-        return needed_output
-    pools = isinstance(layer, layers.MaxPooling2D | layers.AveragePooling2D) and layer.data_format == "channels_last"
-    if not (pools or (_is_conv(step) and tuple(layer.dilation_rate) == (1, 1))) or layer.padding != "valid":
-        return None
-    window = layer.pool_size if pools else layer.kernel_size
-    sides = zip(needed_output or step.output_shape[:2], layer.strides, window, strict=True)
-    return tuple((side - 1) * stride + size for side, stride, size in sides)
-
-
-def _crops(graph: Graph) -> dict[Step, tuple[int, ...]]:
-    """Where to cut off unused borders: at the start of each chain of unpadded windows."""
-    needs: dict[Step | None, tuple[int, ...] | None] = {}
-    for step in reversed(graph.steps):
-        needs[step] = _needed_input(step, needs.get(graph.only_reader(step)))
-    served = {graph.only_reader(step) for step in graph.steps if needs[step]}
-    return {
-        step: need
-        for step in graph.steps
-        if (need := needs[step]) and step not in served and need != step.input_shape[:2]
-        and not isinstance(step.layer, layers.MaxPooling2D | layers.AveragePooling2D)
-    }  # fmt: skip
-
-
-def _moving_norms(found: Iterable[Any]) -> list[Any]:
-    return list(
-        {id(each): each for each in found if isinstance(each, layers.BatchNormalization) and each.trainable}.values()
-    )
-
-
-def _scaling(step: Step) -> Any:
+def _scaling(step: Step) -> keras.Variable:
     rows = [np.broadcast_to(each, step.output_shape) for each in (step.layer.scale, step.layer.offset)]
     return keras.Variable(np.array(rows, np.float32), trainable=False, autocast=False)
 
 
-class Forward:
-    """Call it with a list of inputs to get the output, the logits (or None) and any losses that layers add."""
+def _each_once(things: Iterable[Any]) -> list[Any]:
+    return list({id(thing): thing for thing in things}.values())
 
-    def __init__(self, graph: Graph, half: bool = False) -> None:
-        self.graph = graph
-        self.half = half
-        self.under_xla = False
-        self.logits = graph.last_named("logits")
-        self.has_logits = self.logits is not None
-        self.crops = _crops(graph)
-        self.followers = {step: graph.only_reader(step) for step in graph.steps if _is_conv(step)}
+
+def _moving_norms(layers: Iterable[Any]) -> list[keras.Layer]:
+    return _each_once(each for each in layers if isinstance(each, keras.layers.BatchNormalization) and each.trainable)
+
+
+class GraphForward:
+    """Calls the stock layers of a graph one by one."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.under_xla = graph, False
+        self.logits = graph.last_named(LOGITS)
+        self.convolutions = [step for step in graph.steps if any(len(weight.shape) > 2 for weight in step.weights)]
         self.scalings = {step: _scaling(step) for step in graph.steps if scales_columns(step)}
-        held = (variable for step in graph.steps for variable in getattr(step.layer, "variables", ()))
-        self.variables = [*{id(variable): variable for variable in held}.values(), *self.scalings.values()]
+        held = _each_once(variable for step in graph.steps for variable in getattr(step.layer, "variables", ()))
+        self.variables = [*held, *self.scalings.values()]
         self.moving_norms = _moving_norms(step.layer for step in graph.steps)
-
-    def likeness(self) -> str | None:
-        """Equal for two passes only if they compute the same from their `variables`."""
-        described = graph_likeness(self.graph)
-        return described and f"{described} {self.half} {self.under_xla}"
 
     @cached_property
     def as_product(self) -> bool:
-        """Whether the model's one convolution is small enough to be a matrix product."""
-        convolving = [step for step in self.graph.steps if any(len(weight.shape) > 2 for weight in step.weights)]
-        only = convolving[0] if len(convolving) == 1 and not self.half else None
-        return only in self.followers and only is not None and pooled_product.suits(self.graph, only)
+        """Whether its convolutions are run as a matrix product under XLA."""
+        return False
 
-    def __call__(self, inputs: Sequence[Any], training: bool) -> tuple[Any, Any, list[Any]]:
-        put_off: dict[Step, Any] = {}
-
-        def apply(step: Step, values: list[Any]) -> Any:
-            if step in self.crops:
-                rows, columns = self.crops[step]
-                values = [values[0][:, :rows, :columns]]
-            if step in put_off:
-                return put_off[step](values[0])
-            if step in self.scalings:
-                return ops.cast(values[0], "float32") * self.scalings[step][0] + self.scalings[step][1]
-            if step in self.followers:
-                return self._convolve(step, values[0], training, put_off)
-            if _is_image_norm(step) and training and step.layer.trainable:
-                return primitives.batch_norm(step.layer, values[0])
-            if self.under_xla and training and _is_plain_dropout(step):
-                return primitives.dropout(step.layer, values[0])
-            if isinstance(step.layer, _ANY_DTYPE) and len(step.output_shape) == 3:
-                dtype = values[0].dtype
-                return step.call(step.layer.call, [ops.cast(value, dtype) for value in values])
-            if "training" in inspect.signature(step.layer.call).parameters:
-                return step.call(step.layer, values, training=training)
-            return step.call(step.layer, values)
-
-        values = self.graph.run(inputs, apply)
+    def __call__(self, inputs: Sequence[Tensor], training: bool) -> Passed:
+        values = self._values(inputs, training)
         logits = values[self.logits.outputs[0]] if self.logits else None
-        return ops.cast(values[self.graph.output], "float32"), logits, []
+        return Passed(keras.ops.cast(values[self.graph.output], "float32"), logits, [])
 
-    def _convolve(self, step: Step, x: Any, training: bool, put_off: dict[Step, Any]) -> Any:
-        conv, follower = step.layer, self.followers[step]
-        dtype = "bfloat16" if self.half else "float32"
-        kernel, bias = conv.kernel, conv.bias if conv.use_bias else None
-        linear = conv.activation is keras.activations.linear
-        if follower and linear and _is_image_norm(follower) and not (training and follower.layer.trainable):
-            norm = follower.layer
-            scale = ops.rsqrt(norm.moving_variance + norm.epsilon) * (norm.gamma if norm.scale else 1.0)
-            shift = (0.0 if bias is None else bias) - norm.moving_mean
-            kernel, bias = kernel * scale, shift * scale + (norm.beta if norm.center else 0.0)
-            put_off[follower] = lambda value: value
+    def _values(self, inputs: Sequence[Tensor], training: bool) -> dict[int, Tensor]:
+        return self.graph.run(inputs, lambda step, values: self._call_layer(step, values, training))
 
-        def finish(value: Any) -> Any:
-            return conv.activation(value if bias is None else primitives.add_bias(value, ops.cast(bias, dtype)))
-
-        if self.under_xla and training and follower and self.as_product:
-            put_off[follower] = finish
-            return pooled_product.convolve_and_pool(ops.cast(x, dtype), ops.cast(kernel, dtype), conv.padding, follower)
-        x = conv.convolution_op(ops.cast(x, dtype), ops.cast(kernel, dtype))
-        rising = linear or conv.activation is keras.activations.relu
-        if follower and rising and type(follower.layer) is layers.MaxPooling2D:
-            put_off[follower] = lambda value: finish(follower.layer.call(value))
-            return x
-        return finish(x)
+    def _call_layer(self, step: Step, values: list[Tensor], training: bool) -> Tensor:
+        if step in self.scalings:
+            return keras.ops.cast(values[0], "float32") * self.scalings[step][0] + self.scalings[step][1]
+        if "training" in inspect.signature(step.layer.call).parameters:
+            return step.call(step.layer, values, training=training)
+        return step.call(step.layer, values)
 
 
-class PlainForward:
-    """For a model with layers of the user's own, whose workings we cannot know."""
+class ModelForward:
+    """Calls the model as it is, for layers of the user's own, whose workings we cannot know."""
 
-    has_logits = False
+    logits = None
 
     def __init__(self, model: keras.Model) -> None:
         self.model, self.variables = model, model.variables
         self.moving_norms = _moving_norms(leaf_layers(model))
 
-    def likeness(self) -> None:
-        """It is like no other."""
-
-    def __call__(self, inputs: Sequence[Any], training: bool) -> tuple[Any, Any, list[Any]]:
+    def __call__(self, inputs: Sequence[Tensor], training: bool) -> Passed:
         output = self.model(inputs[0] if len(inputs) == 1 else list(inputs), training=training)
-        added = [loss for layer in self.model._flatten_layers() for loss in layer._get_own_losses()]
-        return output, None, added
+        return Passed(
+            output, None, [loss for layer in self.model._flatten_layers() for loss in layer._get_own_losses()]
+        )
 
 
-def forward_of(model: keras.Model, half: bool = False) -> Forward | PlainForward:
-    known = is_functional(model) and all(
-        is_stock(layer)
-        and layer.activity_regularizer is None
-        and not isinstance(layer, layers.Embedding | layers.Masking)
-        for layer in leaf_layers(model)
-    )
-    return Forward(graph_of(model), half) if known else PlainForward(model)
+Forward = GraphForward | ModelForward

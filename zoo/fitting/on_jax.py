@@ -1,6 +1,6 @@
 """The operations of a step and their compiled loop on JAX, where variables go in and come out as plain values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -8,9 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from zoo.backend import keras
+from zoo.fitting.protocol import Loop, StepFunction, Strategy
 
-to_device = jnp.asarray
-total = sum
+
+def to_device(x: np.ndarray) -> Any:
+    return jnp.asarray(x)
+
+
+def total(gradients: Sequence[Any]) -> Any:
+    return sum(gradients)
 
 
 def on_cpu() -> bool:
@@ -25,7 +31,7 @@ def add_bias(x: Any, bias: Any) -> Any:
     return x + bias
 
 
-def fuse_update(_optimizer: Any) -> None:
+def fuse_update(optimizer: Any) -> None:
     """XLA does that itself."""
 
 
@@ -63,7 +69,7 @@ def gradients(objective: Callable[[], tuple[Any, Any]], variables: list[Any], st
     return grads, extras
 
 
-def compile_loop(step: Callable[..., Any], state: list[Any], _likeness: Any, strategy: Any) -> Callable[..., Any]:
+def compile_loop(step: StepFunction, state: list[Any], strategy: Strategy) -> Loop:
     """As on TensorFlow. Without `xla` each step is compiled alone: in a loop, XLA's CPU convolutions crawl."""
 
     @jax.jit
@@ -97,6 +103,6 @@ def compile_loop(step: Callable[..., Any], state: list[Any], _likeness: Any, str
     return run
 
 
-def compile_function(function: Callable[..., Any], state: list[Any], _likeness: Any) -> Callable[..., list[np.ndarray]]:
+def compile_function(function: Callable[..., Any], state: list[Any]) -> Callable[..., list[np.ndarray]]:
     compiled = jax.jit(lambda *arguments: _pure(function, state)(*arguments)[0])
     return lambda *arrays: [np.asarray(each) for each in compiled([variable.value for variable in state], *arrays)]

@@ -11,8 +11,11 @@ from zoo.fitting import tensorflow_loops
 
 compile_loop = tensorflow_loops.compile_loop
 compile_function = tensorflow_loops.compile_function
-gather = tf.gather
 add_bias = tf.nn.bias_add
+
+
+def gather(values: Any, indices: Any, axis: int = 0) -> Any:
+    return tf.gather(values, indices, axis=axis)
 
 
 def total(gradients: Any) -> Any:
@@ -83,7 +86,7 @@ def dropout(layer: Any, x: Any) -> Any:
     return tf.where(bits >= np.uint32(layer.rate * 2**32), x / (1 - layer.rate), tf.zeros_like(x))
 
 
-def gradients(objective: Callable[[], tuple[Any, Any]], variables: list[Any], _state: list[Any]) -> tuple[Any, Any]:
+def gradients(objective: Callable[[], tuple[Any, Any]], variables: list[Any], state: list[Any]) -> tuple[Any, Any]:
     with tf.GradientTape() as tape:
         loss, extras = objective()
     return tape.gradient(loss, [variable.value for variable in variables]), extras

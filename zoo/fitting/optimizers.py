@@ -5,7 +5,8 @@ from typing import Any
 from zoo.backend import keras
 from zoo.errors import ZooError
 from zoo.fitting.by_name import construct
-from zoo.fitting.primitives import primitives
+from zoo.fitting.primitives import backend
+from zoo.fitting.rewrites import rewrites_are_on
 from zoo.recipe.fit import Fit
 
 _SGD_FORMS: dict[str, dict[str, Any]] = {
@@ -57,11 +58,13 @@ def make_optimizers(fit: Fit, rate: float, variables: list[Any], head: list[Any]
     body = [variable for variable in variables if id(variable) not in in_head]
     groups = [(leader, variables)]
     if fit.backbone_rate != 1 and 0 < len(body) < len(variables):
-        follower = make_optimizer(fit, lambda: leader.learning_rate * fit.backbone_rate)
+        share = fit.backbone_rate
+        follower = make_optimizer(fit, lambda: leader.learning_rate * share)
         groups = [(leader, [variable for variable in variables if id(variable) in in_head]), (follower, body)]
     for optimizer, group in groups:
         if not fit.decay_biases:
             optimizer.exclude_from_weight_decay([variable for variable in group if len(variable.shape) < 2])
         optimizer.build(group)
-        primitives.fuse_update(optimizer)
+        if rewrites_are_on():
+            backend.fuse_update(optimizer)
     return groups

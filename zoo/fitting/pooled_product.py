@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from zoo.backend import keras
-from zoo.fitting.primitives import primitives
+from zoo.fitting.primitives import backend
 from zoo.graph import Graph, Step
 
 layers, ops = keras.layers, keras.ops
@@ -38,7 +38,7 @@ def convolve_and_pool(x: Any, kernel: Any, padding: str, pool: Step) -> Any:
     patch = (kernel.shape[0] + window[0] - 1, kernel.shape[1] + window[1] - 1, x.shape[3])
     places = np.arange(np.prod(x.shape[1:]), dtype=np.int32).reshape(x.shape[1:])
     patches = np.lib.stride_tricks.sliding_window_view(places, patch)[:: window[0], :: window[1]][:rows, :columns]
-    gathered = primitives.gather(ops.reshape(x, (-1, places.size)), patches.ravel(), axis=1)
+    gathered = backend.gather(ops.reshape(x, (-1, places.size)), patches.ravel(), axis=1)
     shifted = [
         ops.pad(kernel, [(row, window[0] - 1 - row), (column, window[1] - 1 - column), (0, 0), (0, 0)])
         for row, column in itertools.product(*map(range, window))

@@ -1,20 +1,16 @@
 """The learning-rate range test: a short run with a rising rate, after which the weights are put back."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from zoo import interrupts
 from zoo.fitting.stage import Stage
+from zoo.runs.evidence import RangeTest
 
 LOWEST, HIGHEST, STEPS = 1e-6, 10.0, 200
 
 
-@dataclass(frozen=True)
-class RangeTest:
-    rates: list[float]
-    losses: list[float]
-    chosen: float
+def _has_blown_up(losses: np.ndarray) -> bool:
+    return not np.isfinite(losses).all() or bool((losses[-1:] > 5 * losses[:10].sum()).any())
 
 
 def range_test(stage: Stage) -> RangeTest:
@@ -24,9 +20,7 @@ def range_test(stage: Stage) -> RangeTest:
     learner = stage.learner(LOWEST, STEPS, lambda steps: rates[steps])
     losses = np.empty(0)
     try:
-        while (
-            len(losses) < STEPS and np.isfinite(losses).all() and not (losses[-1:] > 10 * losses[:10].sum() / 2).any()
-        ):
+        while len(losses) < STEPS and not _has_blown_up(losses):
             interrupts.check()
             losses = np.append(losses, learner.run(len(losses), min(5, STEPS - len(losses)))[1])
     finally:
@@ -35,4 +29,5 @@ def range_test(stage: Stage) -> RangeTest:
     losses = losses[np.logical_and.accumulate(np.isfinite(losses))]
     window = np.hanning(15)
     smooth = np.convolve(np.pad(losses, 7, mode="edge"), window / window.sum(), "valid")
-    return RangeTest(rates[: len(smooth)].tolist(), smooth.tolist(), float(f"{rates[smooth.argmin()] / 10:.2g}"))
+    chosen = float(f"{rates[smooth.argmin()] / 10:.2g}")
+    return RangeTest(rates=rates[: len(smooth)].tolist(), losses=smooth.tolist(), chosen=chosen)

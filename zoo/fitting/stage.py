@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +11,25 @@ import numpy as np
 
 from zoo.backend import keras
 from zoo.blocks import anatomy_of
-from zoo.data.examples import Dataset, Examples
+from zoo.data.examples import Examples
 from zoo.errors import ZooError, import_extra
 from zoo.fitting.augment import Augmenter
 from zoo.fitting.batches import Batches
-from zoo.fitting.engine import Engine, Scores, watches_batches
+from zoo.fitting.engine import Engine, watches_batches
 from zoo.fitting.evaluation import Evaluator
 from zoo.fitting.feature_cache import features_of, fixed_part
-from zoo.fitting.forward import Forward, PlainForward, forward_of
+from zoo.fitting.forward import Forward, GraphForward
 from zoo.fitting.learner import Learner
-from zoo.fitting.objective import Objective
 from zoo.fitting.optimizers import make_optimizer, make_optimizers
+from zoo.fitting.passes import forward_of, graph_forward
 from zoo.fitting.schedules import Rates, follows_the_step
 from zoo.fitting.stage_callbacks import recipes_callbacks, users_callbacks
+from zoo.fitting.step import TrainingStep
 from zoo.fitting.strategy import strategy_for, uses_bfloat16
-from zoo.graph import graph_of
 from zoo.recipe.fit import Fit
-from zoo.scores import main_metric, score
+from zoo.runs.card import Scores
+from zoo.tasks import task_of
+from zoo.tasks.base import Exercise
 
 _OUTPUTS_A_CHUNK, _ENTRIES_A_CHUNK = 2**18, 2**20
 
@@ -42,51 +45,48 @@ def steps_of(fit: Fit, examples: int) -> int:
     return fit.steps or epochs * per_epoch
 
 
-def metrics_of(fit: Fit, dataset: Dataset) -> list[str]:
-    watched = [monitor.removeprefix("val_") for monitor in fit.monitors]
-    return [name for name in dict.fromkeys([main_metric(dataset.outcome), *fit.metrics, *watched]) if name != "loss"]
-
-
 @dataclass
 class Stage:
-    model: keras.Model
-    dataset: Dataset
-    fit: Fit
+    exercise: Exercise
     seed: tuple[int, ...]
-    callbacks: Sequence[Any] = ()
+    _: KW_ONLY
+    callbacks: Sequence[keras.callbacks.Callback] = ()
     keep_zeros: bool = False
     """An earlier stage pruned the model."""
     log_folder: Path | None = None
-    validate: Callable[[], Scores] | None = None
-    """In place of scoring the model on the validation split."""
-    _prepared: tuple[Any, Examples, Examples] | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self.model, self.dataset, self.fit = self.exercise.model, self.exercise.dataset, self.exercise.fit
+        self.task = task_of(self.dataset.outcome)
+        self.batch_size = batch_size_of(self.fit, len(self.dataset.train))
+        self.steps = steps_of(self.fit, len(self.dataset.train))
 
     def check(self) -> None:
         """Raise now what making the optimizer, the loss or the callbacks would raise later."""
         make_optimizer(self.fit, 0.001)
-        Objective(self.fit, self.dataset.spec, has_logits=True)
+        self.task.objective(self.fit, self.dataset.spec, has_logits=True)
         users_callbacks(self.fit, self.callbacks)
         if self.fit.tensorboard:
             import_extra("tensorboard", "tensorboard")
 
-    def _forward_and_data(self) -> tuple[Forward | PlainForward, Examples, Examples]:
-        if self._prepared is None:
-            fit, train, validation = self.fit, self.dataset.train, self.dataset.validation
-            forward = forward_of(self.model, half=uses_bfloat16(fit))
-            repeats = steps_of(fit, len(train)) * batch_size_of(fit, len(train)) > len(train)
-            may_cache = fit.cache_features and repeats and not fit.augment.active and isinstance(forward, Forward)
-            if may_cache and (cut := fixed_part(graph := graph_of(self.model), len(train) + len(validation))):
-                fixed, forward = (Forward(part, uses_bfloat16(fit)) for part in graph.split(cut))
-                train, validation = features_of(fixed, [train, validation])
-            self._prepared = forward, train, validation
-        return self._prepared
+    @cached_property
+    def _forward_and_data(self) -> tuple[Forward, Examples, Examples]:
+        """The part of the model that each step runs, and the training and validation examples that it takes."""
+        fit, train, validation = self.fit, self.dataset.train, self.dataset.validation
+        forward = forward_of(self.model, uses_bfloat16(fit))
+        sees_inputs_again = self.steps * self.batch_size > len(train) and not fit.augment.active
+        if not (fit.cache_features and sees_inputs_again and isinstance(forward, GraphForward)):
+            return forward, train, validation
+        if cut := fixed_part(forward.graph, len(train) + len(validation)):
+            fixed, forward = (graph_forward(part, uses_bfloat16(fit)) for part in forward.graph.split(cut))
+            train, validation = features_of(fixed, [train, validation])
+        return forward, train, validation
 
-    def _twin(self, optimizer: Any) -> keras.Model:
+    def _twin(self, optimizer: keras.Optimizer) -> keras.Model:
         """Callbacks get a compiled model with the same layers, and the model itself stays uncompiled."""
-        twin, spec = keras.Model(self.model.inputs, self.model.outputs[0], name=self.model.name), self.dataset.spec
+        twin = keras.Model(self.model.inputs, self.model.outputs[0], name=self.model.name)
         if self.callbacks or self.fit.callbacks:
-            of_classes = "binary_crossentropy" if spec.outputs == 1 else "sparse_categorical_crossentropy"
-            twin.compile(optimizer, "mse" if spec.task == "regression" else of_classes, jit_compile=False)
+            twin.compile(optimizer, self.task.stock_loss(self.dataset.spec.outputs), jit_compile=False)
         twin.optimizer = optimizer
         return twin
 
@@ -96,57 +96,50 @@ class Stage:
         return tuple(zip(kernels, (keras.Variable(np.float32(each), trainable=False) for each in kept), strict=True))
 
     def learner(self, rate: float, total_steps: int, rates: Callable[[np.ndarray], np.ndarray] | None) -> Learner:
-        fit, dataset = self.fit, self.dataset
-        forward, train, _ = self._forward_and_data()
-        variables = list(self.model.trainable_weights)
-        if not variables:
+        fit, spec, described = self.fit, self.dataset.spec, self.dataset.input
+        forward, train, _ = self._forward_and_data
+        if not (variables := list(self.model.trainable_weights)):
             raise ZooError("the model has nothing to train: every layer is frozen.")
         head = [w for step in anatomy_of(self.model).head for w in step.weights] if fit.backbone_rate != 1 else []
-        optimizers = make_optimizers(fit, rate, variables, head)
-        objective = Objective(fit, dataset.spec, forward.has_logits)
-        batches = Batches(train, batch_size_of(fit, len(train)), (*self.seed, 0))
+        augmenter = Augmenter(fit.augment, described.shape, described.white, (*self.seed, 1))
+        step = TrainingStep(
+            forward=forward,
+            objective=self.task.objective(fit, spec, has_logits=forward.logits is not None),
+            optimizers=make_optimizers(fit, rate, variables, head),
+            augmenter=augmenter if fit.augment.active else None,
+            masks=self._masks(variables),
+        )
+        batches = Batches(train, self.batch_size, (*self.seed, 0))
         # A step returns its outputs, and is sent an entry for each row and column of an augmented image.
-        sent = sum(dataset.input.shape[:2]) if fit.augment.active else 1
-        examples = min(_OUTPUTS_A_CHUNK // dataset.spec.outputs, _ENTRIES_A_CHUNK // sent)
-        capacity = min(2 ** batches.steps_per_epoch.bit_length(), max(1, examples // batches.batch_size))
-        augmenter = Augmenter(fit.augment, dataset.input.shape, dataset.input.white, (*self.seed, 1))
+        sent = sum(described.shape[:2]) if fit.augment.active else 1
+        examples = min(_OUTPUTS_A_CHUNK // spec.outputs, _ENTRIES_A_CHUNK // sent)
         return Learner(
-            self._twin(optimizers[0][0]),
-            forward,
-            objective,
-            optimizers,
-            batches,
-            strategy_for(fit, forward, batches.batch_size, total_steps),
-            total_steps,
-            capacity,
-            rates,
-            augmenter if fit.augment.active else None,
-            self._masks(variables),
-            f"{fit.optimizer} {fit.decay_biases} {fit.backbone_rate}",
+            model=self._twin(step.optimizers[0][0]),
+            step=step,
+            batches=batches,
+            strategy=strategy_for(fit, forward, self.batch_size, total_steps),
+            total_steps=total_steps,
+            capacity=min(2 ** batches.steps_per_epoch.bit_length(), max(1, examples // self.batch_size)),
+            rates=rates,
         )
 
     def engine(self, rate: float) -> Engine:
-        fit, outcome = self.fit, self.dataset.outcome
-        forward, train, validation = self._forward_and_data()
-        total = steps_of(fit, len(train))
-        rates = Rates(fit.schedule, rate, math.ceil(len(train) / batch_size_of(fit, len(train))), total)
-        learner = self.learner(rate, total, rates if follows_the_step(fit.schedule) else None)
-        evaluator = Evaluator(forward, learner.objective)
-        names = metrics_of(fit, self.dataset)
+        fit, (forward, train, validation) = self.fit, self._forward_and_data
+        rates = Rates(fit.schedule, rate, math.ceil(len(train) / self.batch_size), self.steps)
+        learner = self.learner(rate, self.steps, rates if follows_the_step(fit.schedule) else None)
+        evaluator = Evaluator(forward, learner.step.objective)
+        names = list(dict.fromkeys([self.task.metrics[0], *fit.scored]))
 
         def validate() -> Scores:
+            if self.exercise.validate:
+                return self.exercise.validate(names)
             outputs, loss = evaluator.outputs_and_loss(validation)
-            return {"loss": loss, **score(validation.y, outputs, outcome, names)}
+            return {"loss": loss, **self.task.score(validation.y, outputs, names)}
 
-        engine = Engine(
-            learner,
-            lambda y, outputs: score(y, outputs, outcome, names),
-            self.validate or (validate if len(validation) else None),
-        )
-        engine.callbacks = [
-            *users_callbacks(fit, self.callbacks),
-            *recipes_callbacks(fit, engine, rate, self.log_folder),
-        ]
+        can_validate = self.exercise.validate or len(validation)
+        engine = Engine(learner, partial(self.task.score, names=names), validate if can_validate else None)
+        engine.callbacks = users_callbacks(fit, self.callbacks)
+        engine.callbacks += recipes_callbacks(fit, engine, rate, self.log_folder)
         if any(map(watches_batches, engine.callbacks)):
             learner.capacity = 1
         return engine

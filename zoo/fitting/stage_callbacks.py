@@ -11,8 +11,7 @@ from zoo.fitting.by_name import construct
 from zoo.fitting.callbacks import EarlyStopping, Pruning, TimeBudget
 from zoo.fitting.engine import Engine
 from zoo.fitting.schedules import follows_the_step
-from zoo.recipe.fit import Fit
-from zoo.scores import higher_is_better
+from zoo.recipe.fit import Fit, higher_is_better
 
 _stock = keras.callbacks
 

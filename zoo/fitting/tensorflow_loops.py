@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from zoo.backend import tf
+from zoo.fitting.cache_key import cache_key
+from zoo.fitting.protocol import Loop, StepFunction, Strategy
 from zoo.fitting.side_by_side import SideBySide
 from zoo.processes import environment
 
-Step = Callable[[Any, dict[str, Any]], tuple[Any, Any]]
 Runner = Callable[[list[Any], list[Any]], list[np.ndarray]]
 
 _MOST_GRAPHS_KEPT = 16
@@ -20,10 +21,10 @@ _MOST_GRAPHS_KEPT = 16
 _kept: OrderedDict[str, Runner] = OrderedDict()
 
 
-def _runner(function: Any, specs: list[Any], state: list[Any], likeness: str | None, threads: int = 0) -> Runner:
-    """Call it with flat arguments and with `state`. An earlier one of the same likeness serves again, which also
+def _runner(function: Any, specs: list[Any], state: list[Any], key: str | None, threads: int = 0) -> Runner:
+    """Call it with flat arguments and with `state`. An earlier one with the same key serves again, which also
     bounds memory: TensorFlow never frees what XLA has compiled."""
-    if (key := f"{likeness} {specs}") in _kept:
+    if key and (key := f"{key} {specs}") in _kept:
         _kept.move_to_end(key)
         return _kept[key]
     traced = function.get_concrete_function(*specs)
@@ -36,7 +37,7 @@ def _runner(function: Any, specs: list[Any], state: list[Any], likeness: str | N
         return [result.numpy() for result in traced._call_flat(list(map(tf.convert_to_tensor, arguments)), captured)]
 
     runner = SideBySide(traced, sources, state, threads) if threads and is_whole else run
-    if likeness and is_whole:
+    if key and is_whole:
         _kept[key] = runner
     if len(_kept) > _MOST_GRAPHS_KEPT:
         _kept.popitem(last=False)
@@ -54,8 +55,7 @@ def _spec(array: Any, open_axis: int | None) -> Any:
     return tf.TensorSpec([None if axis == open_axis else side for axis, side in enumerate(array.shape)], array.dtype)
 
 
-def compile_loop(step: Step, state: list[Any], likeness: str | None, strategy: Any) -> Callable[..., Any]:
-    """A function `(x, per_step, count)` that runs the first `count` steps, and returns losses and outputs."""
+def compile_loop(step: StepFunction, state: list[Any], strategy: Strategy) -> Loop:
 
     def loop(x: Any, per_step: dict[str, Any], count: Any) -> list[Any]:
         def body(index: Any, *collected: Any) -> list[Any]:
@@ -76,23 +76,21 @@ def compile_loop(step: Step, state: list[Any], likeness: str | None, strategy: A
             specs = {name: _spec(array, None if strategy.fixed_batch else 1) for name, array in per_step.items()}
             function = tf.function(loop, jit_compile=strategy.xla, autograph=False)
             signature = [_spec(x, 0), specs, tf.TensorSpec([], tf.int32)]
-            runners.append(_runner(function, signature, state, likeness, strategy.threads))
+            runners.append(_runner(function, signature, state, cache_key(loop, state), strategy.threads))
         with _tuned_xla():
             return [result[:count] for result in runners[0](tf.nest.flatten([x, per_step, np.int32(count)]), state)]
 
     return run
 
 
-def compile_function(
-    function: Callable[..., Any], state: list[Any], likeness: Callable[[], str | None]
-) -> Callable[..., list[np.ndarray]]:
+def compile_function(function: Callable[..., Any], state: list[Any]) -> Callable[..., list[np.ndarray]]:
     """Compile a function of batches that changes no variable."""
     runners: list[Runner] = []
 
     def run(*arrays: np.ndarray) -> list[np.ndarray]:
         if not runners:
             specs = [_spec(array, 0) for array in arrays]
-            runners.append(_runner(tf.function(function, autograph=False), specs, state, likeness()))
+            runners.append(_runner(tf.function(function, autograph=False), specs, state, cache_key(function, state)))
         return runners[0](list(arrays), state)
 
     return run

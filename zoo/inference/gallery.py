@@ -7,8 +7,8 @@ import numpy as np
 from zoo.errors import ZooError
 from zoo.inference.predictor import Predictor
 from zoo.inference.preparing import OnError, batches, raise_it
-from zoo.inference.rows import Columns
-from zoo.scores import sigmoid
+from zoo.tasks.base import Columns
+from zoo.tasks.chances import sigmoid
 
 
 class Gallery:

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from zoo.artifacts.sessions import open_session
-from zoo.errors import ZooError
+from zoo.errors import ZooError, listing
 from zoo.inference.preparing import as_array, batches, checked_array
+from zoo.layer_names import EMBEDDING, INPUTS
 from zoo.machine import cores
 from zoo.names import ONNX
 from zoo.runs.folder import checked_file, open_run
-from zoo.scores import decide
+from zoo.tasks import task_of
 
 _VALUES_A_CALL = 2**16  # Few enough for a small network's activations to stay in the CPU's cache.
 _LARGE_MODEL_BYTES = 4 * 2**20
@@ -55,7 +56,7 @@ class Predictor:
     def __init__(self, model: str | Path) -> None:
         self.folder, self.card = open_run(model)
         self.classes = list(self.card.classes)
-        self._described = self.card.input
+        self.task, self._described = task_of(self.card), self.card.input
         self.network = Network(self._graph())
 
     def __repr__(self) -> str:
@@ -70,12 +71,12 @@ class Predictor:
         Inputs are arrays, PIL images, paths or table rows, one or many. A pair model takes two such, and
         gives the probability that each pair is the same.
         """
-        described = self._described
-        if described.pair or other is not None:
-            return self._predict_pairs(inputs, other)
-        if type(inputs) is np.ndarray and inputs.dtype.kind in "buif" and inputs.size and described.kind != "table":
+        if len(given := self.task.given(inputs, other)) > 1:
+            return self._side_by_side(given)
+        is_numbers = type(inputs) is np.ndarray and inputs.dtype.kind in "buif" and inputs.size
+        if is_numbers and self._described.kind != "table":
             return self.network(self._numbers(inputs))
-        return self._over_batches(self.network, inputs, len(self.classes or self.card.targets))
+        return self._over_batches(self.network, inputs, self.task.width)
 
     def _numbers(self, array: np.ndarray) -> np.ndarray:
         described = self._described
@@ -89,32 +90,24 @@ class Predictor:
         found = [network(batch.x) for batch in batches(inputs, self._described) if len(batch.x)]
         return np.concatenate(found) if found else np.empty((0, width), np.float32)
 
-    def _predict_pairs(self, inputs: Any, other: Any) -> np.ndarray:
-        if not self._described.pair:
-            raise ZooError("this model takes one input at a time. Put several in a list.")
-        if other is None and isinstance(inputs, list | tuple) and len(inputs) == 2:
-            inputs, other = inputs
-        if other is None:
-            raise ZooError("a pair model takes two inputs: predict(first, second), each one image or many.")
-        first, second = (as_array(each, self._described) for each in (inputs, other))
-        if len(first) != len(second):
-            raise ZooError(f"pairs need as many first inputs as second, but there are {len(first)} and {len(second)}.")
-        return self.network(first, second)
+    def _side_by_side(self, given: list[Any]) -> np.ndarray:
+        arrays = [as_array(each, self._described) for each in given]
+        if len({len(x) for x in arrays}) > 1:
+            raise ZooError(f"each side needs as many inputs as the other, but they have {listing(map(len, arrays))}.")
+        return self.network(*arrays)
 
-    def classify(self, inputs: Any, other: Any = None) -> list[str]:
+    def classify(self, inputs: Any, other: Any = None) -> list[Any]:
         """The predicted class of each input. Of two classes, the card's threshold decides."""
-        if not self.classes:
-            raise ZooError("this model predicts numbers, not classes. Use predict.")
-        return [self.classes[index] for index in decide(self.predict(inputs, other), self.card)]
+        return self.task.classify(self.predict(inputs, other))
 
     @cached_property
     def embedder(self) -> Network:
         import onnx
 
         model = onnx.load_from_string(self._graph())
-        if not any(value.name == "embedding" for value in model.graph.value_info):
+        if not any(value.name == EMBEDDING for value in model.graph.value_info):
             raise ZooError(f'{self.folder} has no layer named "features", so it gives no embeddings.')
-        return Network(onnx.utils.Extractor(model).extract_model(["input"], ["embedding"]).SerializeToString())
+        return Network(onnx.utils.Extractor(model).extract_model([INPUTS[0]], [EMBEDDING]).SerializeToString())
 
     def embed(self, inputs: Any) -> np.ndarray:
         """One row for each input: a pair model's first tower's output, or what another model's head reads."""

@@ -8,9 +8,10 @@ import numpy as np
 
 from zoo.backend import keras
 from zoo.errors import ZooError
+from zoo.layer_names import CHANNEL_MIXER, Tensor
 from zoo.models.backbone import MEAN, STD
-from zoo.models.parts import Tensor, as_image, rescaled
-from zoo.spec import DataSpec
+from zoo.models.parts import as_image
+from zoo.spec import DataSpec, rescaled
 
 _CENTRED = ("mobilenet_", "mobilenetv2", "inception", "xception", "nasnet", "resnet50v2", "resnet101v2", "resnet152v2")
 _BGR_MEANS = np.array([103.939, 116.779, 123.68])
@@ -62,7 +63,7 @@ def _recoloured(x: Tensor, channels: int, matrix: np.ndarray, offset: np.ndarray
         matrix, offset = matrix @ np.array([[0.299], [0.587], [0.114]]), offset[:1]
     if x.shape[-1] == 1:
         matrix = matrix.sum(axis=0, keepdims=True)
-    mixer = keras.layers.Conv2D(channels, 1, trainable=False, name="block1_channels")
+    mixer = keras.layers.Conv2D(channels, 1, trainable=False, name=CHANNEL_MIXER)
     x = mixer(x)
     mixer.set_weights([matrix[None, None], offset])
     return x

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,14 +13,19 @@ from pydantic import Field
 from zoo.backend import keras
 from zoo.console import say
 from zoo.errors import MissingWeights, ZooError
-from zoo.models.parts import Tensor, as_image, head, rescaled, scaled_input
+from zoo.layer_names import LOGITS, Tensor
+from zoo.models.parts import as_image, head, scaled_input
 from zoo.models.style import Style
-from zoo.spec import DataSpec
+from zoo.registry import register_model
+from zoo.spec import DataSpec, rescaled
 
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 Weights = Annotated[
     str, Field(description='"imagenet" for the published ones, "random", or the path of a copy of model.safetensors.')
 ]
+
+
+register_backbone = partial(register_model, images=True, backbone=True, paths=("weights",))
 
 
 def _download(repository: str) -> Path:
@@ -127,5 +133,5 @@ class Backbone:
             x = keras.layers.GlobalAveragePooling2D(name="pool")(x)
         model = keras.Model(inputs, head(x, self.spec, Style(dropout=dropout)))
         if classifier and self.spec.outputs == 1000:
-            self.fill(model.get_layer("logits"), classifier, ("weight", "bias"), lambda kernel, bias: [kernel.T, bias])
+            self.fill(model.get_layer(LOGITS), classifier, ("weight", "bias"), lambda kernel, bias: [kernel.T, bias])
         return model

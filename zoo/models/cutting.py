@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 from zoo.backend import keras
 from zoo.blocks import Anatomy, anatomy_of, feature_steps
+from zoo.copying import Copier
 from zoo.errors import ZooError
 from zoo.graph import Step
+from zoo.layer_names import FEATURES, INPUTS, MEMBER_PREFIX, Tensor
 from zoo.models import parts
-from zoo.models.copying import Copier
 from zoo.models.style import Style
-from zoo.models.two_tower import tower as tower_of
-from zoo.spec import DataSpec, TaskName
+from zoo.spec import DataSpec
+from zoo.tasks import task_for_head
+from zoo.towers import with_one_input
 
 Pooling = Literal["auto", "average", "max", "flatten"]
 _MOST_VALUES_TO_FLATTEN = 8192
@@ -27,14 +28,14 @@ def copier_for(anatomy: Anatomy) -> Copier:
 
     def rename(step: Step) -> str:
         name, block = step.layer.name, homes.get(step)
-        if block is None or name == "features":
+        if block is None or name == FEATURES:
             return name
-        return name if re.match(rf"(member\d+_)?{block}_", name) else f"{block}_{name}"
+        return name if re.match(f"{MEMBER_PREFIX}{block}_", name) else f"{block}_{name}"
 
     return Copier(rename)
 
 
-def body(anatomy: Anatomy, x: parts.Tensor, blocks: int | str | None, pooling: Pooling = "auto") -> parts.Tensor:
+def body(anatomy: Anatomy, x: Tensor, blocks: int | str | None, pooling: Pooling = "auto") -> Tensor:
     """A copy of the first blocks on top of `x`, down to one row of features."""
     graph, count = anatomy.graph, anatomy.count(blocks)
     kept = anatomy.steps(stop=count)
@@ -63,7 +64,7 @@ def body(anatomy: Anatomy, x: parts.Tensor, blocks: int | str | None, pooling: P
     return keras.layers.Flatten(name="flatten")(x)
 
 
-def averaged(x: parts.Tensor, name: str | None = None) -> parts.Tensor:
+def averaged(x: Tensor, name: str | None = None) -> Tensor:
     """The mean of a feature map's places or of a transformer's tokens. A row stays as it is."""
     pooling = {3: keras.layers.GlobalAveragePooling1D, 4: keras.layers.GlobalAveragePooling2D}.get(len(x.shape))
     return pooling(name=name)(x) if pooling else x
@@ -83,20 +84,10 @@ def replace_head(
 
         model = zoo.replace_head(zoo.load("mnist_best"), outputs=5)
     """
-    tasks: dict[Any, TaskName] = {
-        "softmax": "multiclass",
-        "sigmoid": "regression",
-        "linear": "regression",
-        None: "regression",
-    }
-    if activation not in tasks or outputs < 1:
+    if activation not in ("softmax", "sigmoid", "linear", None) or outputs < 1:
         raise ZooError('a head needs at least one output, and the activation "softmax", "sigmoid" or "linear".')
-    model = tower_of(model) if len(model.inputs) == 2 else model
-    inputs = keras.Input(model.inputs[0].shape[1:], name="input")
-    spec = DataSpec(tuple(inputs.shape[1:]), outputs, tasks[activation])
-    if outputs == 1 and activation in ("softmax", "sigmoid"):
-        spec, activation = replace(spec, task="binary"), None
+    model = with_one_input(model)
+    inputs = keras.Input(model.inputs[0].shape[1:], name=INPUTS[0])
+    spec = DataSpec(tuple(inputs.shape[1:]), outputs, task_for_head(activation, outputs).name)
     output = parts.head(body(anatomy_of(model), inputs, blocks), spec, Style(dropout=dropout))
-    if activation == "sigmoid":
-        output = keras.layers.Activation("sigmoid", name="head_sigmoid")(output)
     return keras.Model(inputs, output, name=model.name)

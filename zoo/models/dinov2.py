@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from zoo.backend import keras
-from zoo.models.backbone import Backbone, Weights
-from zoo.models.parts import Tensor
+from zoo.layer_names import Tensor
+from zoo.models.backbone import Backbone, Weights, register_backbone
 from zoo.recipe.section import Count, Share
-from zoo.registry import register_model
 from zoo.spec import DataSpec
 
 _PATCH, _WIDTH, _HEADS, _DEPTH, _TRAINED_GRID = 14, 384, 6, 12, 37
@@ -82,7 +81,7 @@ def _attended(net: Backbone, x: Tensor, key: str) -> Tensor:
     return x
 
 
-@register_model("dinov2_small", images=True)
+@register_backbone("dinov2_small")
 def dinov2_small(
     spec: DataSpec, *, weights: Weights = "imagenet", most_patches: Count = 144, dropout: Share = 0.0
 ) -> keras.Model:

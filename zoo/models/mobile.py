@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from zoo.backend import keras
-from zoo.models.backbone import Backbone, Weights
-from zoo.models.parts import Tensor
+from zoo.layer_names import Tensor
+from zoo.models.backbone import Backbone, Weights, register_backbone
 from zoo.recipe.section import Share
-from zoo.registry import register_model
 from zoo.spec import DataSpec
 
 
@@ -50,7 +49,7 @@ def _stages(net: Backbone, x: Tensor, stages: list[list[_Unit]], gate: tuple[str
     return x
 
 
-@register_model("mobilenetv3_small", images=True)
+@register_backbone("mobilenetv3_small")
 def mobilenetv3_small(spec: DataSpec, *, weights: Weights = "imagenet", dropout: Share = 0.0) -> keras.Model:
     """MobileNetV3-small with the ImageNet weights of timm/mobilenetv3_small_100.lamb_in1k."""
     net, swish = Backbone(spec, "timm/mobilenetv3_small_100.lamb_in1k", weights), "hard_silu"
@@ -69,7 +68,7 @@ def mobilenetv3_small(spec: DataSpec, *, weights: Weights = "imagenet", dropout:
     return net.finish(inputs, x, "classifier", dropout)
 
 
-@register_model("efficientnet_b0", images=True)
+@register_backbone("efficientnet_b0")
 def efficientnet_b0(spec: DataSpec, *, weights: Weights = "imagenet", dropout: Share = 0.0) -> keras.Model:
     """EfficientNet-B0 with the ImageNet weights of timm/efficientnet_b0.ra_in1k."""
     net = Backbone(spec, "timm/efficientnet_b0.ra_in1k", weights)

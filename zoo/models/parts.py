@@ -1,20 +1,17 @@
-"""The pieces that builders are made of: inputs, blocks and heads, all of stock layers.
-
-A block's layers are named `block1_...`, `block2_...`. Then come `features`, `logits` and `output`.
-"""
+"""The pieces that builders are made of: inputs, blocks and heads, all of stock layers."""
 
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 from zoo.backend import keras
 from zoo.errors import ZooError
+from zoo.layer_names import FEATURES, INPUTS, LOGITS, Tensor
 from zoo.machine import require_memory
 from zoo.models.style import ConvStyle, Style
-from zoo.spec import DataSpec, Factors
+from zoo.spec import DataSpec, rescaled
+from zoo.tasks import task_named
 
-Tensor = Any
 _MOST_CELLS_TO_FLATTEN = 16 * 16
 
 
@@ -23,16 +20,9 @@ def _require_room(weights: int) -> None:
     require_memory(16 * weights, f"a model of {weights:,} weights", "Choose fewer units or filters.")
 
 
-def rescaled(x: Tensor, scale: Factors, offset: Factors, name: str) -> Tensor:
-    if scale == 1 and offset == 0:
-        return x
-    scale_list, offset_list = (list(each) if isinstance(each, tuple) else each for each in (scale, offset))
-    return keras.layers.Rescaling(scale_list, offset_list, name=name)(x)
-
-
 def scaled_input(spec: DataSpec) -> tuple[Tensor, Tensor]:
     """The model's input, and that input scaled for the first layer."""
-    inputs = keras.Input(spec.input_shape, name="input")
+    inputs = keras.Input(spec.input_shape, name=INPUTS[0])
     return inputs, rescaled(inputs, spec.scale, spec.offset, "input_scale")
 
 
@@ -108,20 +98,8 @@ def dense_blocks(x: Tensor, style: Style, widths: Sequence[int], first_block: in
 
 def head(x: Tensor, spec: DataSpec, style: Style = Style()) -> Tensor:
     """The task's output: probabilities, or values in the target's own units."""
-    x = keras.layers.Identity(name="features")(x)
+    x = keras.layers.Identity(name=FEATURES)(x)
     x = dropped(x, style.dropout if style.head_dropout is None else style.head_dropout, "head")
-    units = 1 if spec.task == "binary" else spec.outputs
-    return output_from_logits(keras.layers.Dense(units, name="logits", **style.weights())(x), spec)
-
-
-def output_from_logits(logits: Tensor, spec: DataSpec) -> Tensor:
-    layers = keras.layers
-    if spec.task == "regression":
-        return layers.Identity(name="output")(rescaled(logits, spec.target_scale, spec.target_offset, "head_units"))
-    if spec.task == "multiclass":
-        return layers.Activation("softmax", name="output")(logits)
-    if spec.outputs == 1:
-        return layers.Activation("sigmoid", name="output")(logits)
-    # One sigmoid, but a column for each class, so that `classes[argmax]` is right for every classifier.
-    second = layers.Activation("sigmoid", name="head_sigmoid")(logits)
-    return layers.Concatenate(name="output")([rescaled(second, -1.0, 1.0, "head_complement"), second])
+    task = task_named(spec.task)
+    logits = keras.layers.Dense(task.logit_count(spec.outputs), name=LOGITS, **style.weights())(x)
+    return task.output(logits, spec)

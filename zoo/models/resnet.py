@@ -1,10 +1,9 @@
 from __future__ import annotations
 
 from zoo.backend import keras
-from zoo.models.backbone import Backbone, Weights
-from zoo.models.parts import Tensor
+from zoo.layer_names import Tensor
+from zoo.models.backbone import Backbone, Weights, register_backbone
 from zoo.recipe.section import Share
-from zoo.registry import register_model
 from zoo.spec import DataSpec
 
 
@@ -33,13 +32,13 @@ def _resnet(net: Backbone, depths: tuple[int, ...], bottleneck: bool, dropout: f
     return net.finish(inputs, x, "fc", dropout)
 
 
-@register_model("resnet18", images=True)
+@register_backbone("resnet18")
 def resnet18(spec: DataSpec, *, weights: Weights = "imagenet", dropout: Share = 0.0) -> keras.Model:
     """ResNet-18 with the ImageNet weights of timm/resnet18.a1_in1k."""
     return _resnet(Backbone(spec, "timm/resnet18.a1_in1k", weights), (2, 2, 2, 2), False, dropout)
 
 
-@register_model("resnet50", images=True)
+@register_backbone("resnet50")
 def resnet50(spec: DataSpec, *, weights: Weights = "imagenet", dropout: Share = 0.0) -> keras.Model:
     """ResNet-50 with the ImageNet weights of timm/resnet50.a1_in1k."""
     return _resnet(Backbone(spec, "timm/resnet50.a1_in1k", weights), (3, 4, 6, 3), True, dropout)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -8,27 +9,43 @@ from zoo.artifacts.opening import is_model_file, load
 from zoo.backend import keras
 from zoo.blocks import anatomy_of, feature_steps
 from zoo.building import build_model
+from zoo.data.examples import Dataset
 from zoo.errors import ZooError
 from zoo.graph import leaf_layers
-from zoo.models import parts
+from zoo.layer_names import CENTRE, CHANNEL_MIXER, INPUTS
+from zoo.models import choosing, parts
 from zoo.models.adapting import Recolouring, adapted, application_recolouring, to_range
 from zoo.models.backbone import Weights
 from zoo.models.cutting import Pooling, body, copier_for
+from zoo.models.hooks import Hooks
 from zoo.models.style import Style
-from zoo.models.two_tower import tower as tower_of
-from zoo.recipe.options import option_schema
+from zoo.recipe.schema import Recipe
 from zoo.recipe.section import Count, NonNegative, Share
-from zoo.registry import builders, register_model
+from zoo.registry import register_model, traits_of
+from zoo.run import Run
 from zoo.runs.folder import open_run
 from zoo.spec import DataSpec
+from zoo.towers import with_one_input
 
 
 def is_backbone(name: str) -> bool:
-    entry = builders().entries.get(name)
-    return entry is not None and name != "transfer" and "weights" in option_schema(entry.function).model_fields
+    return traits_of({"builder": name}).get("backbone", False)
 
 
-@register_model("transfer")
+class _Choices(Hooks):
+    def earlier_runs(self, options: Mapping[str, Any]) -> list[Run]:
+        source = options["source"]
+        return [] if source == "auto" or is_backbone(source) or is_model_file(source) else [Run(source)]
+
+    def settle(self, recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
+        return choosing.settle(recipe, dataset)
+
+    def adapt(self, model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
+        if recipe.model["centre"] is True and recipe.model["head"] == "new":
+            choosing.centre_features(model, recipe, dataset)
+
+
+@register_model("transfer", paths=("source", "weights"), hooks=_Choices())
 def transfer(
     spec: DataSpec,
     *,
@@ -40,7 +57,9 @@ def transfer(
     ] = None,
     head: Annotated[Literal["new", "keep"], Field(description="Whether the old head is trained again.")] = "new",
     pooling: Annotated[Pooling, Field(description="How a last feature map becomes a row.")] = "auto",
-    centre: Annotated[bool, Field(description="Give the features mean 0 and length 1 on the training data.")] = False,
+    centre: Annotated[
+        bool | Literal["auto"], Field(description='Give the features mean 0 and length 1. "auto": if they stay frozen.')
+    ] = "auto",
     tower: Annotated[Literal["left", "right"], Field(description="Which tower of a pair model.")] = "left",
     input_range: Annotated[
         tuple[float, float] | None, Field(description="The values of black and white that a Keras file takes.")
@@ -64,16 +83,16 @@ def transfer(
             recolouring = recolouring or (application_recolouring(model.name) if is_application else None)
         elif white := open_run(source)[1].input.white:
             recolouring = to_range(0, white)
-        model = tower_of(model, tower) if len(model.inputs) == 2 else model
+        model = with_one_input(model, tower)
         for layer in leaf_layers(model):
             # Small batches can wreck pretrained statistics. A stage's `train_batch_norm` lets them move.
-            layer.trainable = not isinstance(layer, keras.layers.BatchNormalization) and layer.name != "block1_channels"
-    inputs = keras.Input(spec.input_shape, name="input")
+            layer.trainable = not isinstance(layer, keras.layers.BatchNormalization) and layer.name != CHANNEL_MIXER
+    inputs = keras.Input(spec.input_shape, name=INPUTS[0])
     x = adapted(inputs, spec, tuple(model.inputs[0].shape[1:]), recolouring)
     anatomy = anatomy_of(model)
     if head == "new":
         features = body(anatomy, x, blocks, pooling)
-        features = keras.layers.Rescaling(1.0, name="pool_centre")(features) if centre else features
+        features = keras.layers.Rescaling(1.0, name=CENTRE)(features) if centre is True else features
         return keras.Model(inputs, parts.head(features, spec, Style(dropout=dropout, l2=l2)))
     if blocks or model.outputs[0].shape[-1] != spec.outputs:
         raise ZooError(

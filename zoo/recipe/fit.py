@@ -166,9 +166,7 @@ class Fit(Section):
     freeze: Annotated[int, Field(ge=0)] | str = Field(
         default=0, description='Freeze this many blocks, or up to the named block, or "body": all but the head.'
     )
-    only_if: Literal["frozen_is_enough", "unfreezing_helps"] | None = Field(
-        default=None, description="Transfer: run this stage only if validating a linear head shows this."
-    )
+
     backbone_rate: Positive = Field(default=1.0, description="The rate of all but the head, as a share of the rate.")
     train_batch_norm: bool = Field(default=False, description="Let a pretrained model's batch-norm statistics move.")
     cache_features: bool = Field(default=True, description="Compute the frozen part's output once where that is exact.")
@@ -200,3 +198,13 @@ class Fit(Section):
         """The history columns that this stage's decisions hang on."""
         watchers = [self.early_stopping, self.schedule if self.schedule.name == "plateau" else None]
         return [watcher.monitor for watcher in watchers if watcher]
+
+    @property
+    def scored(self) -> list[str]:
+        """The metrics that the stage asks for or watches."""
+        watched = [monitor.removeprefix("val_") for monitor in self.monitors]
+        return [name for name in (*self.metrics, *watched) if name != "loss"]
+
+
+def higher_is_better(metric: str) -> bool:
+    return metric.removeprefix("val_") not in ("loss", "log_loss", "rmse", "mse", "mae")

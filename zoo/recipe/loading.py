@@ -11,9 +11,11 @@ from zoo.names import RECIPE
 from zoo.recipe.data import Data
 from zoo.recipe.fit import Fit
 from zoo.recipe.merging import Table, apply_overrides, merge, stage_tables
-from zoo.recipe.options import resolve_model
+from zoo.recipe.migrations import migrated_recipe
+from zoo.recipe.options import resolve_model, with_paths
 from zoo.recipe.schema import FORMAT_VERSION, Recipe
 from zoo.recipe.section import check
+from zoo.registry import traits_of
 
 MAX_BYTES = 1_000_000
 
@@ -50,10 +52,11 @@ def resolve(table: Table, overrides: Mapping[str, Any] | None = None) -> Recipe:
     overrides = dict(overrides or {})
     # An ensemble's member recipe lies under all other settings, so it is chosen before they are applied.
     first: Table = {key: overrides.pop(key) for key in ("model.builder", "model.recipe") if key in overrides}
-    if first.get("model.builder") == "ensemble" and _model(table).get("builder") != "ensemble":
-        table = table | {"model": {"builder": "ensemble", "member": _model(table)}}
+    chosen = {"builder": first.get("model.builder")}
+    if (member := traits_of(chosen).get("member")) and not traits_of(_model(table)).get("member"):
+        table = table | {"model": chosen | {member: _model(table)}}
     table = apply_overrides(_with_member_recipe(apply_overrides(table, first)), overrides)
-    table = _with_member_recipe(table)
+    table = migrated_recipe(_with_member_recipe(table))
     table["model"] = resolve_model(_model(table))
     shared = table.get("fit", {})
     check(Fit, shared, "fit.")
@@ -72,10 +75,10 @@ def _model(table: Table) -> Table:
 def _with_member_recipe(table: Table) -> Table:
     """Spell out an ensemble's `model.recipe`, so that the resolved recipe stands alone."""
     model = dict(_model(table))
-    if model.get("builder") != "ensemble" or "recipe" not in model:
+    if not (option := traits_of(model).get("member")) or "recipe" not in model:
         return dict(table)
     member = _with_parents(_find(str(model.pop("recipe")), Path()), ())
-    model["member"] = _model(member)
+    model[option] = _model(member)
     return merge({key: value for key, value in member.items() if key != "model"}, table | {"model": model})
 
 
@@ -110,23 +113,25 @@ def read_table(path: Path) -> Table:
 def _with_parents(path: Path, children: tuple[Path, ...]) -> Table:
     if path.resolve() in children:
         raise ZooError(f'{path} extends itself by way of "extends".')
-    table = _with_paths_from(path.parent, read_table(path))
+    table = read_table(path)
     parent = table.pop("extends", None)
     if parent is None:
-        return table
+        return _with_paths_from(path.parent, table)
     if not isinstance(parent, str):
         raise ZooError(f'{path}: "extends" must name one recipe.')
     base = _with_parents(_find(parent, path.parent), (*children, path.resolve()))
     base = {key: value for key, value in base.items() if key not in ("name", "description")}
     if "stages" in base and "stages" not in table and "fit" in table:
         base = apply_overrides(base, {"fit": table["fit"]})
-    return merge(base, table)
+    return _with_paths_from(path.parent, merge(base, table))
 
 
 def _with_paths_from(folder: Path, table: Table) -> Table:
     """A relative path in a recipe file means a file beside the recipe, if there is one."""
-    for section, key in (("data", "source"), ("model", "source"), ("model", "recipe")):
-        value = table[section].get(key) if isinstance(table.get(section), dict) else None
-        if isinstance(value, str) and re.search(r"[./\\]", value) and (folder / value).exists():
-            table[section][key] = str((folder / value).resolve())
-    return table
+
+    def beside(name: str) -> str:
+        return str((folder / name).resolve()) if re.search(r"[./\\]", name) and (folder / name).exists() else name
+
+    if isinstance(data := table.get("data"), dict) and isinstance(data.get("source"), str):
+        data["source"] = beside(data["source"])
+    return table | {"model": with_paths(_model(table), beside)}

@@ -33,6 +33,8 @@ def merge(base: Table, over: Mapping[str, Any]) -> Table:
     for key in over:
         if key in _RIVALS and _RIVALS[key] not in over:
             merged.pop(_RIVALS[key], None)
+    if "stages" in over and "plans" not in over:
+        merged = {key: value for key, value in merged.items() if key not in ("plans", "plan")}
     if _changes_builder(base, over) and isinstance(merged.get("search"), dict):
         merged["search"] = {key: each for key, each in merged["search"].items() if key.partition(".")[0] != "model"}
     for key, given in over.items():

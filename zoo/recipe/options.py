@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, create_model
 
 from zoo.errors import ZooError
 from zoo.recipe.section import Section, check
-from zoo.registry import builders
+from zoo.registry import builders, traits_of
 
 
 def _parameters(builder: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -80,3 +80,15 @@ def _inner_table(value: Any) -> Any:
 InnerModel = Annotated[
     dict[str, Any], BeforeValidator(_inner_table), AfterValidator(lambda table: resolve_model(table, ""))
 ]
+
+
+def with_paths(table: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """A model's table with `change` applied to each option that may be a path, in the models inside it too."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(map(changed, value))
+        return change(value) if isinstance(value, str) else value
+
+    inner = {key: with_paths(value, change) for key, value in table.items() if isinstance(value, dict)}
+    return table | inner | {key: changed(table[key]) for key in traits_of(table).get("paths", ()) if key in table}

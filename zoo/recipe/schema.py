@@ -5,12 +5,13 @@ from typing import Annotated, Any, Self
 import tomli_w
 from pydantic import Field, model_validator
 
+from zoo.errors import unknown
 from zoo.recipe.data import Data
 from zoo.recipe.fit import Fit
-from zoo.recipe.section import Positive, Section
-from zoo.registry import builders, callbacks
+from zoo.recipe.section import Count, Positive, Section
+from zoo.registry import callbacks, traits_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Recipe(Section):
@@ -29,16 +30,21 @@ class Recipe(Section):
     stages: tuple[Fit, ...] = Field(
         default=(), description="Stages in order. Each takes `[fit]` and changes some keys."
     )
+    plans: dict[str, tuple[Count, ...]] = Field(
+        default={}, description="Named lists of stages, by their numbers from 1. Only one list is run."
+    )
+    plan: str = Field(default="auto", description='Which of `plans`. "auto" is the builder\'s choice, or the first.')
     search: dict[str, Any] = Field(default={}, description="Ranges and choices for `zoo search`, by dotted key.")
 
     @property
-    def plan(self) -> tuple[Fit, ...]:
-        """The stages to run."""
-        return self.stages or (self.fit,)
+    def fits(self) -> tuple[Fit, ...]:
+        """The stages to run. Until a plan is chosen, all of them."""
+        return tuple(self.stages[number - 1] for number in self.plans.get(self.plan, ())) or self.stages or (self.fit,)
 
     @property
-    def split_seed(self) -> int:
-        return self.seed if self.data.seed is None else self.data.seed
+    def seeded_data(self) -> Data:
+        """`[data]` with the seed of the splits filled in."""
+        return self.data.model_copy(update={"seed": self.seed}) if self.data.seed is None else self.data
 
     @property
     def models(self) -> list[dict[str, Any]]:
@@ -50,29 +56,29 @@ class Recipe(Section):
 
     @property
     def wants_images(self) -> bool:
-        augments = any(stage.augment.active for stage in self.plan)
-        return augments or any(builders()[table["builder"]].images for table in self.models)
+        augments = any(stage.augment.active for stage in self.fits)
+        return augments or any(traits_of(table).get("images") for table in self.models)
 
     @property
-    def wants_pairs(self) -> bool:
-        return any(table["builder"] == "two_tower" for table in self.models)
+    def task(self) -> str:
+        """The task that a builder is for, or else the one that `[data]` asks for."""
+        return next((task for table in self.models if (task := traits_of(table).get("task"))), self.data.task)
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
-        for stage in self.plan:
+        for stage in self.fits if self.plan == "auto" else self.stages:
             for callback in stage.callbacks:
                 callbacks[callback.name]
-            if stage.loss.name == "cosine_classifier" and not (
-                self.model.get("shared") and self.model.get("join") == "cosine"
-            ):
-                raise ValueError("the cosine_classifier loss needs shared towers joined by cosine.")
-        if not self.wants_pairs and (self.data.hold_out == "classes" or self.data.turned_classes):
-            raise ValueError("data.hold_out and data.turned_classes are for the two_tower builder.")
+        if self.plan not in ("auto", *self.plans):
+            raise unknown("plan", self.plan, self.plans, list_all=True)
+        if any(number > len(self.stages) for numbers in self.plans.values() for number in numbers):
+            raise ValueError(f'"plans" names a stage that is not there: the recipe has {len(self.stages)}.')
         return self
 
     def table(self) -> dict[str, Any]:
         """Every setting, as plain data that reads back into the same recipe."""
-        table = self.model_dump(mode="json", exclude_none=True, exclude={"fit" if self.stages else "stages"})
+        unused = {"fit" if self.stages else "stages"} | (set() if self.plans else {"plan"})
+        table = self.model_dump(mode="json", exclude_none=True, exclude=unused)
         return {key: value for key, value in table.items() if value != {}}
 
     def toml(self) -> str:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from zoo.report.canvas import logarithmic, new_figure, short
+from zoo.runs.evidence import RangeTest
 from zoo.runs.history import History
 
 MOST_CLASSES_DRAWN = 30
@@ -28,20 +29,16 @@ def _line(axes: Any, history: History, column: str, label: str, **style: Any) ->
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
-def _metric(history: History) -> str:
-    return "accuracy" if "accuracy" in history[0] else "rmse"
-
-
-def learning_curves(history: History, curve: list[list[float]]) -> Figure:
+def learning_curves(history: History, curve: list[list[float]], main_metric: str) -> Figure:
     figure, (loss, metric, rate) = new_figure(3, 10.5, 3.1)
     steps, losses, rates = np.array(curve).T
     epochs = np.interp(steps, [0, *history["step"]], [0, *_places(history)])
     if len(history) <= 30:
         loss.plot(epochs, losses, color="C0", alpha=0.3, lw=1)
-    for axes, name in ((loss, "loss"), (metric, _metric(history))):
+    for axes, name in ((loss, "loss"), (metric, main_metric)):
         _line(axes, history, name, "training", color="C0")
         _line(axes, history, f"val_{name}", "validation", color="C1")
-        axes.set(title=name.capitalize().replace("Rmse", "RMSE"), xlabel="epoch")
+        axes.set(title=name.capitalize().replace("_", " ").replace("Rmse", "RMSE"), xlabel="epoch")
         for place, (row, following) in zip(_places(history), pairwise(history), strict=False):
             if row.get("stage") != following.get("stage"):
                 axes.axvline(place, color="grey", ls=":", lw=1)
@@ -52,12 +49,12 @@ def learning_curves(history: History, curve: list[list[float]]) -> Figure:
     return figure
 
 
-def overlaid_curves(histories: Mapping[str, History]) -> Figure:
+def overlaid_curves(histories: Mapping[str, History], main_metric: str) -> Figure:
     """Each run's validation curves, or its training curves if it had no validation data."""
     figure, (loss, metric) = new_figure(2, 10.5, 4)
     for index, (label, history) in enumerate(histories.items()):
         prefix, suffix = ("val_", "") if "val_loss" in history[0] else ("", " (training)")
-        for axes, name in ((loss, "loss"), (metric, _metric(history))):
+        for axes, name in ((loss, "loss"), (metric, main_metric)):
             _line(axes, history, prefix + name, f" {label}{suffix}", color=f"C{index}")
             axes.set(title=f"Validation {name}", xlabel="epoch")
     values = np.concatenate([line.get_ydata() for line in loss.lines])
@@ -67,7 +64,8 @@ def overlaid_curves(histories: Mapping[str, History]) -> Figure:
     return figure
 
 
-def range_test(rates: list[float], losses: list[float], chosen: float) -> Figure:
+def range_test(test: RangeTest) -> Figure:
+    rates, losses, chosen = test.rates, test.losses, test.chosen
     figure, (axes,) = new_figure(1, 5.5, 3.3)
     axes.plot(rates, losses)
     axes.axvline(chosen, color="C1", label=f"chosen: {chosen:g}")

@@ -11,9 +11,10 @@ SIDE, GAP, LINE, WIDTH = 84, 10, 14, 1140
 
 
 def as_picture(pixels: np.ndarray, white: float | None) -> Image.Image:
-    """One input as an image. The two of a pair stand side by side."""
-    if pixels.ndim == 4:
-        pixels = np.hstack([pixels[0], np.full_like(pixels[0][:, :1], (white or 0) / 2), pixels[1]])
+    """One example as an image. Several inputs stand side by side."""
+    first, *others = pixels.reshape(-1, *pixels.shape[-3:])
+    gap = np.full_like(first[:, :1], (white or 0) / 2)
+    pixels = np.hstack([first, *(part for other in others for part in (gap, other))])
     values = pixels.astype(np.float32)
     low, high = (0, white) if white else (values.min(), values.max())
     levels = np.clip((values - low) * (255 / max(high - low, 1e-9)), 0, 255).astype(np.uint8)

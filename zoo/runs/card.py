@@ -2,15 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from zoo.errors import ZooError
 from zoo.files import write_text
-from zoo.spec import TaskName
+from zoo.runs.migrations import migrated_card
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+Scores = dict[str, float]
 
 
 class Record(BaseModel):
@@ -55,21 +56,10 @@ class Input(Record):
     """For handwriting, the side of the box that the ink is fitted into, light on dark and centred."""
     pen: float = 0.125
     """For handwriting, the width that a thin stroke is brought to, as a share of the character's size."""
-    pair: bool = False
+
     columns: list[Column] = []
     id_column: str | None = None
     has_header: bool = True
-
-
-class Outcome(Record):
-    """What the model's columns mean, and how they become a decision."""
-
-    task: TaskName
-    classes: list[str] = []
-    targets: list[str] = []
-    positive: str | None = None
-    threshold: float | None = None
-    """Of two classes, `positive` is predicted when its probability is at least this."""
 
 
 class Similarity(Record):
@@ -80,42 +70,66 @@ class Similarity(Record):
     offset: float
 
 
+class Outcome(Record):
+    """What the model's columns mean, and how they become a decision."""
+
+    task: str
+    classes: list[str] = []
+    targets: list[str] = []
+    positive: str | None = None
+    threshold: float | None = None
+    """Of two classes, `positive` is predicted when its probability is at least this."""
+    similarity: Similarity | None = None
+
+
+class DataFacts(Record):
+    source: str = ""
+    fingerprint: str = ""
+    credit: str = ""
+    examples: dict[str, int] = {}
+    """The size of each split."""
+    splits: dict[str, int] = {}
+    """A checksum of each held-out split's row numbers."""
+    left_out: int = 0
+
+
+class Member(Record):
+    name: str
+    metrics: dict[str, Scores]
+    headlines: dict[str, str]
+
+
 class Card(Outcome):
     format_version: int = FORMAT_VERSION
     name: str
     description: str = ""
     input: Input
-    similarity: Similarity | None = None
-    metrics: dict[str, dict[str, float]] = {}
+    metrics: dict[str, Scores] = {}
+    headlines: dict[str, str] = {}
+    """Each split's main result in words."""
     seed: int | None = None
-    data: dict[str, Any] = {}
+    data: DataFacts = Field(default_factory=DataFacts)
     parameters: int = 0
     zero_share: float = 0.0
-    members: list[dict[str, Any]] = []
+    members: list[Member] = []
     notes: list[str] = []
     missing: dict[str, str] = {}
     """The files that could not be made, and why."""
     checksums: dict[str, str] = {}
     latency_ms: float | None = None
     versions: dict[str, str] = {}
-    hardware: dict[str, Any] = {}
+    hardware: dict[str, str | int] = {}
     seconds: float = 0.0
 
     @property
     def headline(self) -> str:
         """The main result in words, from the test split if there is one."""
-        split = next((name for name in ("test", "validation") if self.metrics.get(name)), None)
-        return f"{split} {headline(self.metrics[split])}" if split else "no held-out score"
+        split = next((name for name in ("test", "validation") if name in self.headlines), None)
+        return f"{split} {self.headlines[split]}" if split else "no held-out score"
 
     def write(self, path: Path) -> None:
         table = {"format_version": self.format_version, "name": self.name} | self.model_dump(mode="json")
         write_text(path, json.dumps(table, indent=2, ensure_ascii=False) + "\n")
-
-
-def headline(scores: dict[str, float]) -> str:
-    if "accuracy" in scores:
-        return f"accuracy {scores['accuracy']:.2%}"
-    return f"RMSE {scores['rmse']:.4g}" + (f", R² {scores['r2']:.3f}" if "r2" in scores else "")
 
 
 def read_card(path: Path) -> Card:
@@ -124,11 +138,11 @@ def read_card(path: Path) -> Card:
         version = table["format_version"]
         newer = version > FORMAT_VERSION
         if not newer:
-            return Card.model_validate(table)
+            return Card.model_validate(migrated_card(table))
     except ValidationError as error:
         key = ".".join(map(str, error.errors()[0]["loc"]))
         raise ZooError(f'{path} is damaged: "{key}": {error.errors()[0]["msg"]}.') from None
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise ZooError(f"{path} is damaged: {error}.") from None
     raise ZooError(
         f"{path.parent} was saved by a newer zoo: its format is {version}, and this zoo reads up to "

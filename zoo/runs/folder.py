@@ -52,13 +52,18 @@ def open_run(name: str | Path) -> tuple[Path, Card]:
     return folder, read_card(folder / CARD)
 
 
+def is_intact(folder: Path, card: Card, name: str) -> bool:
+    """Whether the run still has the very file that was checked against the master when it was made."""
+    return name in card.checksums and (folder / name).is_file() and sha256(folder / name) == card.checksums[name]
+
+
 def checked_file(folder: Path, card: Card, name: str) -> Path:
     """A run's model file, if it is still the one that the card describes."""
     path = folder / name
     if not path.is_file():
         reason = f": {card.missing[name]}" if name in card.missing else "."
         raise ZooError(f"{folder} has no {name}{reason}")
-    if name in card.checksums and sha256(path) != card.checksums[name]:
+    if name in card.checksums and not is_intact(folder, card, name):
         raise ZooError(f"{path} is damaged or was changed: its checksum is not the one in {CARD}. Copy it again.")
     return path
 

@@ -6,8 +6,11 @@ from typing import Any
 
 from zoo.files import write_csv
 
+Row = dict[str, Any]
+"""One epoch. Callbacks may add columns of their own."""
 
-class History(list[dict[str, Any]]):
+
+class History(list[Row]):
     """The rows. A column's name gives that column, as in `run.history["val_loss"]`."""
 
     def __getitem__(self, key: Any) -> Any:
@@ -18,7 +21,7 @@ class History(list[dict[str, Any]]):
         return [row.get(key) for row in self]
 
 
-def write_history(path: Path, rows: list[dict[str, Any]]) -> None:
+def write_history(path: Path, rows: list[Row]) -> None:
     columns = list(dict.fromkeys(["epoch", *(key for row in rows for key in row)]))
     write_csv(path, [columns, *(map(row.get, columns) for row in rows)])
 

@@ -5,19 +5,20 @@ import statistics
 from pathlib import Path
 from typing import Any
 
+from zoo.api import run_recipe
 from zoo.errors import Interrupted, ZooError
 from zoo.files import write_csv, write_text
 from zoo.names import WORK
+from zoo.recipe.fit import higher_is_better
 from zoo.recipe.loading import changed
 from zoo.recipe.schema import Recipe
 from zoo.run import Run
 from zoo.runs.folder import claimed, latest_folder, new_folder
-from zoo.scores import higher_is_better
-from zoo.search.launching import launch
 from zoo.search.placing import open_executor
 from zoo.search.space import Space
 from zoo.search.study import MAX_TRIALS, Plan, Study
-from zoo.training.resuming import require_same_recipe
+from zoo.training.requesting import Job
+from zoo.training.resuming import as_begun
 
 Rows = list[dict[str, Any]]
 
@@ -58,10 +59,10 @@ def _train_best(folder: Path, recipe: Recipe) -> Run:
     write_text(folder / "best.toml", recipe.toml())
     out = folder / "best"
     try:
-        require_same_recipe(out, recipe)
+        as_begun(out, recipe)
     except ZooError:
         out = new_folder("best", folder)  # A longer search has found a new best, and the old run stays.
-    return launch(recipe, out=out, resume=True)
+    return run_recipe(recipe, Job(out=out, resume=True))
 
 
 def search(

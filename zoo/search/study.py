@@ -12,13 +12,15 @@ from zoo.console import say
 from zoo.data.examples import Dataset, Source
 from zoo.errors import ZooError, import_extra
 from zoo.names import STUDY
+from zoo.recipe.fit import higher_is_better
 from zoo.recipe.loading import changed
 from zoo.recipe.merging import differences, flatten
 from zoo.recipe.schema import Recipe
-from zoo.scores import check_metrics, higher_is_better, main_metric
+from zoo.registry import traits_of
 from zoo.search.executors import Executor
 from zoo.search.space import Space
 from zoo.search.trials import Result, run_trial
+from zoo.tasks import task_of
 from zoo.training.reading import dataset_for, source_for
 
 MAX_TRIALS = 100_000
@@ -40,18 +42,16 @@ class Study:
     def __init__(self, recipe: Recipe, space: Space, plan: Plan) -> None:
         self.optuna = import_extra("optuna", "search")
         self.optuna.logging.set_verbosity(self.optuna.logging.ERROR)
-        if recipe.model["builder"] == "ensemble":
+        if traits_of(recipe.model).get("member"):
             raise ZooError("search the members' recipe, and make the ensemble from the best one.")
-        self.recipe, self.space, self.plan = changed(recipe, {"data.seed": recipe.split_seed}), space, plan
+        self.recipe, self.space, self.plan = changed(recipe, {"data.seed": recipe.seeded_data.seed}), space, plan
         self._source: Source = source_for(self.recipe)
         self._first_folds = self._folds(self.recipe)
-        self.metric = plan.metric or main_metric(self._first_folds[0].outcome)
-        self.recipe = (
-            changed(self.recipe, {"fit.metrics": sorted({*recipe.plan[0].metrics, self.metric})})
-            if plan.metric
-            else self.recipe
-        )
-        check_metrics([self.metric], self._first_folds[0].outcome)
+        task = task_of(self._first_folds[0].outcome)
+        self.metric = plan.metric or task.metrics[0]
+        task.check_metrics([self.metric])
+        if plan.metric:
+            self.recipe = changed(self.recipe, {"fit.metrics": sorted({*recipe.fits[0].metrics, self.metric})})
         self._shared: dict[str, Any] = {}
 
     def _folds(self, recipe: Recipe) -> list[Dataset]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from zoo.console import verbosity
 from zoo.data.examples import Dataset
 from zoo.errors import ZooError
+from zoo.recipe.fit import higher_is_better
 from zoo.recipe.schema import Recipe
-from zoo.scores import higher_is_better, score
+from zoo.training.scoring import fitted_task, held_out_outputs
 
 
 @dataclass
@@ -29,7 +30,6 @@ class _Pruned(Exception):
 def run_trial(folds: list[Dataset], recipe: Recipe, seeds: int, metric: str, bars: dict[int, float]) -> Result:
     """The trial gives up at a waypoint where it is worse than `bars`, the medians of the finished trials."""
     from zoo.fitting.callbacks import Waypoints
-    from zoo.training.scoring import decision_rule, held_out_outputs
     from zoo.training.stages import Trainer
 
     result, began, sign = Result(), time.monotonic(), 1 if higher_is_better(metric) else -1
@@ -44,20 +44,18 @@ def run_trial(folds: list[Dataset], recipe: Recipe, seeds: int, metric: str, bar
         for n in range(seeds)
         for dataset in folds
     ]
-    tiebreak = "log_loss" if folds[0].outcome.classes else "mse"
+
     try:
         for number, (dataset, seeded) in enumerate(fits, 1):
             trainer = Trainer(seeded, dataset, [Waypoints(f"val_{metric}", passes)] if number == 1 else [])
             with verbosity(False):
-                trainer.run()
-            outputs = held_out_outputs(trainer.model, dataset)
-            found = score(
-                dataset.validation.y, outputs["validation"], decision_rule(dataset, outputs), [metric, tiebreak]
-            )
+                outputs = held_out_outputs(trainer.run(), dataset)
+            task = fitted_task(trainer.model, dataset, outputs)
+            found = task.score(dataset.validation.y, outputs["validation"], [metric, task.loss_metric])
             if metric not in found:
                 raise ZooError(f"the validation examples leave {metric} undefined.")
             result.scores.append(found[metric])
-            result.loss += found[tiebreak] / len(fits)
+            result.loss += found[task.loss_metric] / len(fits)
             if number < len(fits):
                 passes(1000 + number, sum(result.scores) / number)
     except _Pruned:

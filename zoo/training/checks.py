@@ -10,20 +10,19 @@ from zoo.errors import ZooError
 from zoo.graph import graph_of
 from zoo.machine import require_memory
 from zoo.recipe.schema import Recipe
-from zoo.registry import builders
-from zoo.scores import check_metrics
+from zoo.registry import traits_of
+from zoo.tasks import task_of
 
 
 def check_against_data(recipe: Recipe, dataset: Dataset) -> None:
     described = dataset.input
     for table in recipe.models:
-        if described.kind == "table" and builders()[table["builder"]].images:
+        if described.kind == "table" and traits_of(table).get("images"):
             raise ZooError(
                 f'the builder "{table["builder"]}" is for images, but the data is a table. Use the recipe "table".'
             )
-    for stage in recipe.plan:
-        watched = [monitor.removeprefix("val_") for monitor in stage.monitors]
-        check_metrics([name for name in (*stage.metrics, *watched) if name != "loss"], dataset.outcome)
+    for stage in recipe.fits:
+        task_of(dataset.outcome).check_metrics(stage.scored)
         for monitor in stage.monitors:
             if monitor.startswith("val_") and not len(dataset.validation):
                 what = "early stopping" if stage.early_stopping else "reduce-on-plateau"
@@ -39,7 +38,7 @@ def check_against_data(recipe: Recipe, dataset: Dataset) -> None:
 
 def check_model(model: keras.Model, dataset: Dataset, batch_size: int) -> None:
     found, columns = tuple(model.outputs[0].shape[1:]), dataset.spec.outputs
-    if found != (columns,) and not (dataset.spec.task == "binary" and found == (1,)):
+    if found not in ((columns,), (task_of(dataset.outcome).logit_count(columns),)):
         raise ZooError(f"the model returns the shape {found}, but the data needs {columns} outputs: use spec.outputs.")
     steps = graph_of(model).steps
     values = sum(math.prod(side or 1 for side in step.output_shape) for step in steps) + math.prod(dataset.input.shape)

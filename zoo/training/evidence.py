@@ -1,61 +1,71 @@
-"""What the report shows beside the card and the history: outputs, sample inputs and mistakes."""
-
-from __future__ import annotations
-
-from typing import Any
+"""Gathering what the report shows: outputs, sample inputs and mistakes."""
 
 import numpy as np
 
 from zoo.data.examples import Dataset, Examples
-from zoo.fitting.augment import Augmenter
 from zoo.recipe.schema import Recipe
 from zoo.runs.card import Card
-from zoo.scores import decide, per_class
+from zoo.runs.evidence import Evidence, Mistakes, Points
+from zoo.tasks import task_of
+from zoo.tasks.base import Task
 from zoo.training.scoring import Outputs
+from zoo.training.trained import Trained
 
 SAMPLES = 24
-_MOST_POINTS = 100_000
+_MOST_POINTS = 200_000
 
 
-def _spread(examples: Examples) -> Examples:
+def _spread(examples: Examples, task: Task) -> Examples:
     """A few examples, with the classes taking turns."""
     rng = np.random.default_rng(0)
     some = examples.take(np.sort(rng.choice(len(examples), min(len(examples), 2000), replace=False)))
-    if some.y.ndim > 1:
-        return some.take(slice(SAMPLES))
-    order = np.argsort(some.y, kind="stable")
-    turn = np.arange(len(order)) - np.searchsorted(some.y[order], some.y[order])
+    strata = task.strata(some.y)
+    order = np.argsort(strata, kind="stable")
+    turn = np.arange(len(order)) - np.searchsorted(strata[order], strata[order])
     return some.take(order[np.argsort(turn, kind="stable")][:SAMPLES])
 
 
-def _names(dataset: Dataset, examples: Examples) -> list[str]:
-    rows = examples.rows[:, None] if examples.rows.ndim == 1 else examples.rows
-    return [" | ".join(dataset.names[row] if len(dataset.names) else f"row {row + 1}" for row in each) for each in rows]
+def _augmented(samples: np.ndarray, recipe: Recipe, dataset: Dataset) -> np.ndarray | None:
+    from zoo.fitting.augment import Augmenter
+
+    if not (augment := next((fit.augment for fit in recipe.fits if fit.augment.active), None)):
+        return None
+    augmenter = Augmenter(augment, dataset.input.shape, dataset.input.white, (recipe.seed,))
+    images = samples.reshape(-1, *dataset.input.shape)
+    return np.asarray(augmenter.apply(images, augmenter.draw(0, len(images)))).reshape(samples.shape)
 
 
-def gather_evidence(recipe: Recipe, dataset: Dataset, card: Card, outputs: Outputs) -> dict[str, Any]:
-    samples = _spread(dataset.train)
-    evidence: dict[str, Any] = {"samples": samples.x, "sample_labels": samples.y}
-    if augment := next((stage.augment for stage in recipe.plan if stage.augment.active), None):
-        augmenter = Augmenter(augment, dataset.input.shape, dataset.input.white, (recipe.seed,))
-        images = samples.x[:, 0] if dataset.input.pair else samples.x
-        evidence["augmented"] = np.asarray(augmenter.apply(images, augmenter.draw(0, len(images))))
-    if not outputs:
-        return evidence
-    split = list(outputs)[-1]
-    examples, predicted = getattr(dataset, split), outputs[split]
-    stride = -(-len(examples) // _MOST_POINTS)
-    evidence |= {"split": split, "y": examples.y}
-    if card.task != "multiclass":
-        evidence["points"] = {"y": examples.y[::stride], "outputs": predicted[::stride]}
-    if card.classes:
-        choices = evidence["predicted"] = decide(predicted, card).astype(np.int16)
-        confidence = per_class(predicted)[np.arange(len(choices)), choices]
-        wrong = np.flatnonzero(choices != examples.y)
-        worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:SAMPLES]]
-        mistakes = examples.take(worst)
-        evidence["mistakes"] = {
-            "x": mistakes.x, "y": mistakes.y, "predicted": choices[worst], "confidence": confidence[worst],
-            "names": _names(dataset, mistakes),
-        }  # fmt: skip
+def _worst_mistakes(dataset: Dataset, examples: Examples, outputs: np.ndarray, task: Task) -> Mistakes | None:
+    confidence = task.confidence_in_mistakes(examples.y, outputs)
+    wrong = np.flatnonzero(confidence)
+    if not len(worst := wrong[np.argsort(-confidence[wrong], kind="stable")[:SAMPLES]]):
+        return None
+    found = examples.take(worst)
+    names = [
+        " | ".join(dataset.names[row] if len(dataset.names) else f"row {row + 1}" for row in rows)
+        for rows in found.input_rows
+    ]
+    return Mistakes(
+        names=names, x=found.x, y=found.y, predicted=task.decide(outputs[worst]), confidence=confidence[worst]
+    )
+
+
+def gather_evidence(recipe: Recipe, dataset: Dataset, trained: Trained, card: Card, outputs: Outputs) -> Evidence:
+    task = task_of(card)
+    samples = _spread(dataset.train, task)
+    evidence = Evidence(
+        samples=samples.x,
+        sample_labels=samples.y,
+        augmented=_augmented(samples.x, recipe, dataset),
+        map=task.embedding_map(trained.model, dataset),
+        curve=trained.record.curve,
+        range_tests=trained.record.range_tests,
+        member_histories={f"member {n}": run.history for n, run in enumerate(trained.members, 1) if run.history},
+    )
+    if outputs:
+        evidence.split, found = list(outputs.items())[-1]
+        examples, stride = dataset.held_out[evidence.split], -(-found.size // _MOST_POINTS)
+        evidence.y, evidence.predicted = examples.y, task.decide(found)
+        evidence.points = Points(y=examples.y[::stride], outputs=found[::stride])
+        evidence.mistakes = _worst_mistakes(dataset, examples, found, task)
     return evidence

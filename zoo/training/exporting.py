@@ -13,14 +13,14 @@ from zoo.artifacts.master import Master, random_inputs
 from zoo.console import say
 from zoo.data.examples import TEST
 from zoo.data.named import NAMED
-from zoo.data.request import Request
-from zoo.data.sources import read_source
 from zoo.errors import ZooError, unknown
-from zoo.files import atomic, refuse_to_overwrite, sha256
+from zoo.files import atomic, refuse_to_overwrite
+from zoo.inference.evaluating import read_for
 from zoo.inference.preparing import batches
 from zoo.recipe.loading import recorded_data
 from zoo.run import Run
-from zoo.scores import decide
+from zoo.runs.folder import is_intact
+from zoo.tasks import task_of
 
 FORMATS = (*RUN_FORMATS, "litert")
 CALIBRATION_EXAMPLES = 500
@@ -42,18 +42,10 @@ def _real_inputs(run: Run, data: Any) -> np.ndarray:
             if not found:
                 raise ZooError(f"{data} has no input that can be read.")
             return rng.permutation(np.concatenate(found))[:CALIBRATION_EXAMPLES]
-    source = read_source(settings.source if data is None else data, Request(settings, like=run.card))
-    rows = np.arange(len(source.y)) if source.parts is None else np.flatnonzero(source.parts != TEST)
-    return source.encode(rows).x[rng.permutation(rows)[:CALIBRATION_EXAMPLES]]
-
-
-def _is_intact(run: Run, name: str) -> bool:
-    """Whether the run still has the very file that was checked against the master when it was made."""
-    return (
-        name in run.card.checksums
-        and (run.path / name).is_file()
-        and sha256(run.path / name) == run.card.checksums[name]
-    )
+    source = read_for(run.card, settings.source if data is None else data, settings)
+    rows = np.arange(len(source)) if source.parts is None else np.flatnonzero(source.parts != TEST)
+    some = rng.permutation(rows)[:CALIBRATION_EXAMPLES]
+    return source.examples(source.encode(rows), some, source.targets.y).inputs[0]
 
 
 def export(model: str | Path, format: str, output: str | Path, *, int8: bool = False, data: Any = None) -> Path:
@@ -70,22 +62,19 @@ def export(model: str | Path, format: str, output: str | Path, *, int8: bool = F
         raise ZooError("int8 is a form of LiteRT. Add --format litert.")
     if int8 and run.card.input.kind != "image":
         raise ZooError("int8 is for image models: 256 steps cannot cover columns of very different sizes.")
-    if data is None and format in RUN_FORMATS and _is_intact(run, name := RUN_FORMATS[format].file):
+    if data is None and format in RUN_FORMATS and is_intact(run.path, run.card, name := RUN_FORMATS[format].file):
         with atomic(path) as scratch:
             shutil.copyfile(run.path / name, scratch)
         return path
+    task = task_of(run.card)
     if int8 or data is not None:
         x = _real_inputs(run, data).astype(np.float32)
-        sample = [x, np.roll(x, 1, axis=0)] if run.card.input.pair else [x]
+        sample = [np.roll(x, places, axis=0) for places in range(len(task.inputs))]
     else:
-        sample = random_inputs(run.card.input)
+        sample = random_inputs(run.card.input, len(task.inputs))
 
     def require_close(found: np.ndarray, expected: np.ndarray) -> None:
-        if run.card.classes:
-            agreement = np.mean(decide(found, run.card) == decide(expected, run.card))
-        else:
-            agreement = np.mean(np.abs(found - expected) <= 0.1 * expected.std(axis=0))
-        if agreement < LEAST_INT8_AGREEMENT:
+        if (agreement := task.agreement(found, expected)) < LEAST_INT8_AGREEMENT:
             raise ZooError(
                 f"as int8 it agrees with the master on only {agreement:.1%} of the inputs. Export it as float."
             )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import shutil
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,32 +14,26 @@ from zoo.artifacts.master import Master
 from zoo.artifacts.opening import open_model_file
 from zoo.backend import keras
 from zoo.errors import ZooError
-from zoo.files import sha256, write_csv
+from zoo.files import sha256
 from zoo.names import CARD, EVIDENCE, HISTORY, MASTER, ONNX, REPORT, WORK
 from zoo.report.drawing import Drawing, PageAlone
 from zoo.runs.bundles import read_bundle, write_bundle
 from zoo.runs.card import Card, read_card
+from zoo.runs.evidence import Evidence
 from zoo.runs.folder import checked_file
-from zoo.runs.history import write_history
+from zoo.runs.history import Row, write_history
 
 
-def _master(model: keras.Model, card: Card, evidence: dict[str, Any]) -> Master:
-    x = evidence["samples"][:8].astype(np.float32)
-    return Master(model, card, [x[:, 0], x[:, 1]] if card.input.pair else [x])
+def _master(model: keras.Model, card: Card, evidence: Evidence) -> Master:
+    x = evidence.samples[:8].astype(np.float32)
+    return Master(model, card, list(x.reshape(len(x), -1, *card.input.shape).swapaxes(0, 1)))
 
 
-def write_left_out(folder: Path, left_out: list[tuple[str, str]]) -> None:
-    if left_out:
-        write_csv(folder / "left_out.csv", [("input", "reason"), *left_out])
-
-
-def keep_model(
-    folder: Path, model: keras.Model, card: Card, history: list[dict[str, Any]], evidence: dict[str, Any]
-) -> Master:
+def keep_model(folder: Path, model: keras.Model, card: Card, history: list[Row], evidence: Evidence) -> Master:
     """Save all that training gave. From here on, nothing that fails makes the run train again."""
     master = _master(model, card, evidence)
     write_history(folder / HISTORY, history)
-    write_bundle(folder / WORK / EVIDENCE, evidence)
+    write_bundle(folder / WORK / EVIDENCE, evidence.model_dump())
     write_checked(master, RUN_FORMATS["keras"], folder / MASTER)
     card.checksums = {MASTER: sha256(folder / MASTER)}
     card.write(folder / WORK / CARD)
@@ -53,7 +46,7 @@ def kept_model(folder: Path) -> Master | None:
         return None
     card = read_card(folder / WORK / CARD)
     model = open_model_file(checked_file(folder, card, MASTER))
-    return _master(model, card, read_bundle(folder / WORK / EVIDENCE))
+    return _master(model, card, Evidence(**read_bundle(folder / WORK / EVIDENCE)))
 
 
 def finish(folder: Path, master: Master, drawing: Drawing | PageAlone | None) -> Card:

@@ -2,45 +2,44 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from zoo import machine
 from zoo.backend import keras
 from zoo.data.examples import Dataset
-from zoo.fitting.evaluation import Evaluator
-from zoo.fitting.forward import forward_of
 from zoo.recipe.schema import Recipe
-from zoo.runs.card import Card, Outcome
-from zoo.scores import card_metrics, choose_threshold, score
+from zoo.run import Run
+from zoo.runs.card import Card, Member
+from zoo.tasks import task_of
+from zoo.tasks.base import Task
+from zoo.training.trained import Trained
 
 Outputs = dict[str, np.ndarray]
+"""The model's outputs on each held-out split, by its name."""
+_USELESS = "The model is no better than a constant guess. If the loss rose or stalled, try another fit.learning_rate."
 
 
-def held_out_outputs(model: keras.Model, dataset: Dataset) -> Outputs:
-    """The model's outputs on each split that has examples. This is the one time that the test set is read."""
-    evaluator = Evaluator(forward_of(model))
-    splits = {"validation": dataset.validation, "test": dataset.test}
-    return {name: evaluator.outputs(examples) for name, examples in splits.items() if len(examples)}
+def _is_fair(split: str, dataset: Dataset, members: Sequence[Run]) -> bool:
+    """Not if a member split the same data another way, and so may have trained on these examples."""
+    on_same_data = [run.card.data for run in members if run.card.data.fingerprint == dataset.facts.fingerprint]
+    return all(facts.splits[split] == dataset.facts.splits[split] for facts in on_same_data)
 
 
-def decision_rule(dataset: Dataset, outputs: Outputs) -> Outcome:
-    outcome = dataset.outcome
-    if outcome.task != "binary":
-        return outcome
-    validated = "validation" in outputs and not dataset.input.pair
-    threshold = choose_threshold(dataset.validation.y, outputs["validation"], outcome) if validated else 0.5
-    return outcome.model_copy(update={"threshold": threshold})
+def held_out_outputs(trained: Trained, dataset: Dataset) -> Outputs:
+    """This is the one time that the test set is read."""
+    from zoo.fitting.evaluation import Evaluator
+    from zoo.fitting.passes import forward_of
+
+    evaluator = Evaluator(forward_of(trained.model))
+    fair = [split for split in dataset.held_out if _is_fair(split, dataset, trained.members)]
+    return {split: evaluator.outputs(dataset.held_out[split]) for split in fair}
 
 
-def scores_of(recipe: Recipe, dataset: Dataset, outputs: Outputs, outcome: Outcome) -> dict[str, dict[str, float]]:
-    names = dict.fromkeys([*card_metrics(outcome), *(name for stage in recipe.plan for name in stage.metrics)])
-    metrics = {}
-    for split, predicted in outputs.items():
-        y = getattr(dataset, split).y
-        metrics[split] = score(y, predicted, outcome, names)
-        if outcome.classes:
-            metrics[split]["majority_accuracy"] = float(np.mean(y == np.bincount(dataset.train.y).argmax()))
-    return metrics
+def fitted_task(model: keras.Model, dataset: Dataset, outputs: Outputs) -> Task:
+    """The task with its rule for decisions."""
+    return task_of(task_of(dataset.outcome).fitted(model, dataset.validation.y, outputs.get("validation")))
 
 
 def zero_share(model: keras.Model) -> float:
@@ -48,30 +47,34 @@ def zero_share(model: keras.Model) -> float:
     return 1 - sum(map(np.count_nonzero, kernels)) / sum(kernel.size for kernel in kernels) if kernels else 0.0
 
 
-def _warnings(metrics: dict[str, dict[str, float]]) -> list[str]:
-    scores = metrics.get("validation") or metrics.get("test") or {}
-    if scores.get("balanced_accuracy", 1) == 1 or "majority_accuracy" not in scores:
-        useless = scores.get("r2", 1) <= 0
-    else:
-        useless = scores["accuracy"] <= scores["majority_accuracy"] + 0.01 and scores.get("roc_auc", 0) < 0.6
-    advice = "The model is no better than a constant guess. If the loss rose or stalled, try another fit.learning_rate."
-    return [advice] if useless else []
-
-
-def make_card(recipe: Recipe, dataset: Dataset, model: keras.Model, outputs: Outputs, notes: list[str]) -> Card:
-    outcome = decision_rule(dataset, outputs)
-    metrics = scores_of(recipe, dataset, outputs, outcome)
+def make_card(recipe: Recipe, dataset: Dataset, trained: Trained, outputs: Outputs) -> Card:
+    task = fitted_task(trained.model, dataset, outputs)
+    names = dict.fromkeys([*task.metrics, *(name for fit in recipe.fits for name in fit.metrics)])
+    metrics, notes = {}, [*dataset.notes, *trained.record.notes]
+    for split, examples in dataset.held_out.items():
+        if split in outputs:
+            metrics[split] = task.score(examples.y, outputs[split], names) | task.baseline(dataset.train.y, examples.y)
+        else:
+            notes.append(f"There is no {split} score, because the members did not all hold out the same examples.")
+    if metrics and not task.beats_guessing(next(iter(metrics.values()))):
+        notes.append(_USELESS)
+    members = [
+        Member(name=f"{n}: {run.card.name}, seed {run.card.seed}", metrics=run.metrics, headlines=run.card.headlines)
+        for n, run in enumerate(trained.members, 1)
+    ]
     return Card(
-        **outcome.model_dump(),
+        **dict(task.outcome),
         name=recipe.name,
         description=recipe.description,
         input=dataset.input,
         metrics=metrics,
+        headlines={split: task.headline(scores) for split, scores in metrics.items()},
         seed=recipe.seed,
         data=dataset.facts,
-        parameters=model.count_params(),
-        zero_share=zero_share(model),
-        notes=[*dataset.notes, *notes, *_warnings(metrics)],
+        parameters=trained.model.count_params(),
+        zero_share=zero_share(trained.model),
+        members=members,
+        notes=notes,
         versions=machine.versions(),
         hardware=machine.hardware(),
     )

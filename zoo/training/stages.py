@@ -3,87 +3,69 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from zoo import interrupts
-from zoo.backend import keras
-from zoo.blocks import anatomy_of
-from zoo.building import build_model, seeded
+from zoo.backend import keras, seeded
+from zoo.building import build_model
 from zoo.console import say
 from zoo.data.examples import Dataset
-from zoo.errors import Diverged, Interrupted
+from zoo.errors import Diverged, ZooError
 from zoo.fitting.callbacks import EarlyStopping
 from zoo.fitting.engine import Engine
 from zoo.fitting.range_test import range_test
 from zoo.fitting.stage import Stage, batch_size_of
 from zoo.freezing import freeze
 from zoo.graph import leaf_layers
-from zoo.recipe.fit import Fit, Loss
+from zoo.models.hooks import hooks_of, settled
+from zoo.names import WORK
+from zoo.recipe.fit import Fit
 from zoo.recipe.schema import Recipe
+from zoo.registry import traits_of
 from zoo.runs.checkpoints import Checkpoints
-from zoo.training import pairs
+from zoo.tasks import task_of
 from zoo.training.checks import check_model
-from zoo.training.choosing import centre_features, settle_choices
 from zoo.training.progress import progress
-
-
-@dataclass
-class Record:
-    """What the finished stages leave behind, beside the weights."""
-
-    stages_done: int = 0
-    calibrated: bool = False
-    history: list[dict[str, Any]] = field(default_factory=list)
-    curve: list[list[float]] = field(default_factory=list)
-    range_tests: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+from zoo.training.trained import Record, Trained
 
 
 class Trainer:
     def __init__(
-        self, recipe: Recipe, dataset: Dataset, callbacks: Sequence[Any] = (), log_folder: Path | None = None
+        self, recipe: Recipe, dataset: Dataset, callbacks: Sequence[Any] = (), folder: Path | None = None
     ) -> None:
-        recipe, notes = settle_choices(recipe, dataset)
-        self.recipe, self.dataset, self.callbacks, self.log_folder = recipe, dataset, callbacks, log_folder
-        self.record = Record(notes=notes)
+        """With a run `folder`, it keeps checkpoints and logs there."""
+        if traits_of(recipe.model).get("member"):
+            raise ZooError("an ensemble is made of runs, so only zoo train can fit one. Use its members' recipe here.")
+        recipe, notes = settled(recipe, dataset)
+        self.recipe, self.dataset, self.callbacks, self.folder = recipe, dataset, callbacks, folder
+        self.task, self.record = task_of(dataset.outcome), Record(notes=notes)
+        self._checkpoints = Checkpoints(folder / WORK, recipe.checkpoint_seconds) if folder else None
         with seeded(recipe.seed):
             self.model = build_model(recipe.model, dataset.spec)
-        if recipe.model["builder"] == "transfer" and recipe.model["centre"] and recipe.model["head"] == "new":
-            centre_features(self.model, recipe, dataset)
+        hooks_of(recipe.model).adapt(self.model, recipe, dataset)
         self._as_built = [(layer, layer.trainable) for layer in leaf_layers(self.model)]
-        by_cosine = [fit.loss.name == "cosine_classifier" for fit in recipe.plan]
-        if any(by_cosine) and dataset.singles is None:
-            self.record.notes.append("A file of pairs has no classes, so the loss is taken on the pairs themselves.")
-        self._classifier = (
-            pairs.cosine_classifier(self.model, dataset, recipe.seed) if any(by_cosine) and dataset.singles else None
-        )
-        self._variables = list(
-            {id(v): v for each in (self.model, self._classifier) if each for v in each.variables}.values()
-        )
+        self._exercises = self.task.exercises(self.model, dataset, recipe.fits, recipe.seed)
+        models = self.model, *(exercise.model for exercise in self._exercises)
+        self._variables = list({id(variable): variable for model in models for variable in model.variables}.values())
         self._engine: Engine | None = None
         self._resumed: dict[str, Any] | None = None
-        check_model(self.model, dataset, max(batch_size_of(fit, len(dataset.train)) for fit in recipe.plan))
-        for index, fit in enumerate(recipe.plan):
-            if fit.freeze:
-                anatomy_of(self.model).count(fit.freeze)
+        check_model(self.model, dataset, max(batch_size_of(fit, len(dataset.train)) for fit in recipe.fits))
+        for index in range(len(recipe.fits)):
             self.stage(index).check()
 
     def stage(self, index: int) -> Stage:
         """The stage, with the model frozen as it asks."""
-        fit = self.recipe.plan[index]
-        self._freeze(fit)
-        pruned = any(earlier.prune or earlier.zero_below for earlier in self.recipe.plan[:index])
-        logs = self.log_folder / f"stage{index + 1}" if self.log_folder else None
-        stage = Stage(self.model, self.dataset, fit, (self.recipe.seed, index), self.callbacks, pruned, logs)
-        if fit.loss.name != "cosine_classifier":
-            return stage
-        if self._classifier:
-            return pairs.on_single_examples(stage, self._classifier)
-        return replace(stage, fit=fit.model_copy(update={"loss": Loss()}))
+        self._freeze(self.recipe.fits[index])
+        return Stage(
+            self._exercises[index],
+            (self.recipe.seed, index),
+            callbacks=self.callbacks,
+            keep_zeros=any(earlier.prune or earlier.zero_below for earlier in self.recipe.fits[:index]),
+            log_folder=self.folder / "tensorboard" / f"stage{index + 1}" if self.folder else None,
+        )
 
     def _freeze(self, fit: Fit) -> None:
         for layer, trainable in self._as_built:
@@ -94,7 +76,7 @@ class Trainer:
     def _state(self) -> dict[str, Any]:
         engine = self._engine.state() if self._engine and self._engine.started else self._resumed
         variables = [variable.numpy() for variable in self._variables]
-        return {"record": asdict(self.record), "variables": variables, "engine": engine}
+        return {"record": self.record.model_dump(), "variables": variables, "engine": engine}
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.record, self._resumed = Record(**state["record"]), state["engine"]
@@ -103,40 +85,36 @@ class Trainer:
         step = self._resumed["step"] if self._resumed else 0
         say(f"Going on from stage {self.record.stages_done + 1}, step {step:,}.")
 
-    def run(self, checkpoints: Checkpoints | None = None) -> None:
-        if checkpoints and (state := checkpoints.latest()):
+    def run(self) -> Trained:
+        if self._checkpoints and (state := self._checkpoints.latest()):
             self._restore(state)
-        try:
-            with interrupts.deferred():
-                while self.record.stages_done < len(self.recipe.plan):
-                    self._run_stage(self.record.stages_done, checkpoints)
-                if self.dataset.input.pair and not self.record.calibrated:
-                    by_cosine = bool(self._classifier) and self.recipe.plan[-1].loss.name == "cosine_classifier"
-                    pairs.set_threshold(self.model, self.dataset, by_cosine)
-                    self.record.calibrated = True
-        except Interrupted:
-            self.save(checkpoints)
-            raise
-        self._freeze(self.recipe.plan[-1])
+        with interrupts.deferred(self.save):
+            while self.record.stages_done < len(self._exercises):
+                self._run_stage(self.record.stages_done)
+            if not self.record.calibrated:
+                self.task.calibrate(self.model, self.dataset, self._exercises[-1])
+                self.record.calibrated = True
+        self._freeze(self.recipe.fits[-1])
         if not all(np.isfinite(weight).all() for weight in self.model.get_weights()):
             raise Diverged("the weights became NaN or infinite in the last step. Try a lower fit.learning_rate.")
+        return Trained(self.model, self.record, save=self.save)
 
-    def save(self, checkpoints: Checkpoints | None) -> None:
-        if checkpoints:
-            checkpoints.save(self._state())
+    def save(self) -> None:
+        if self._checkpoints:
+            self._checkpoints.save(self._state())
 
     def _rate(self, stage: Stage, name: str) -> float:
         if stage.fit.learning_rate != "auto":
             return stage.fit.learning_rate
         if name not in self.record.range_tests:
-            self.record.range_tests[name] = asdict(test := range_test(stage))
+            self.record.range_tests[name] = test = range_test(stage)
             self._note(name, f"The range test chose the learning rate {test.chosen:g}.")
-        return self.record.range_tests[name]["chosen"]
+        return self.record.range_tests[name].chosen
 
     def _note(self, stage_name: str, text: str) -> None:
         self.record.notes.append(f"Stage {stage_name}: {text}" if self.recipe.stages else text)
 
-    def _run_stage(self, index: int, checkpoints: Checkpoints | None) -> None:
+    def _run_stage(self, index: int) -> None:
         stage = self.stage(index)
         name = stage.fit.name or str(index + 1)
         engine = self._engine = stage.engine(self._rate(stage, f"{index + 1}"))
@@ -146,8 +124,8 @@ class Trainer:
 
             def between_chunks(engine: Engine) -> None:
                 update(engine.step, engine.tally.history)
-                if checkpoints:
-                    checkpoints.save_if_due(self._state)
+                if self._checkpoints:
+                    self._checkpoints.save_if_due(self._state)
 
             engine.run(between_chunks, self._resumed)
         for weight in self.model.trainable_weights if stage.fit.zero_below else ():
@@ -170,3 +148,10 @@ class Trainer:
                 self._note(name, f"Kept the best weights: epoch {epoch}, step {callback.best_step:,}, {best}.")
         record.stages_done += 1
         self._engine = self._resumed = None
+
+
+def first_model(recipe: Recipe, dataset: Dataset) -> keras.Model:
+    """The model as its first stage would find it."""
+    if traits_of(recipe.model).get("member"):
+        return build_model(recipe.model, dataset.spec)
+    return Trainer(recipe, dataset).stage(0).model

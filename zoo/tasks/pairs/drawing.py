@@ -8,9 +8,7 @@ from zoo.data.examples import Dataset, Examples
 from zoo.errors import ZooError
 from zoo.machine import require_memory
 from zoo.recipe.data import Data
-from zoo.runs.card import Outcome
 
-CLASSES = ["different", "same"]
 LEAST_HELD_OUT_PAIRS = 2000
 MOST_HELD_OUT_PAIRS = 100_000
 
@@ -59,33 +57,26 @@ def with_turned_classes(dataset: Dataset) -> Dataset:
     return replace(dataset, train=Examples(turned, np.arange(len(turned), dtype=np.int32), labels))
 
 
-def as_pairs(dataset: Dataset, settings: Data, seed: int) -> Dataset:
-    """The data set of a two-tower model. Each split's pairs come from its own examples."""
-    paired = replace(
-        dataset,
-        spec=replace(dataset.spec, outputs=1, task="binary"),
-        input=dataset.input.model_copy(update={"pair": True}),
-        outcome=Outcome(task="binary", classes=CLASSES, positive="same"),
-    )
-    if dataset.train.rows.ndim == 2:
-        return paired
-    if not dataset.outcome.classes or dataset.input.kind == "table":
+def drawn_pairs(dataset: Dataset, settings: Data) -> Dataset:
+    """Each split's pairs come from its own examples."""
+    if dataset.input.kind == "table":
         raise ZooError("pairs are drawn from images or arrays that have classes.")
     if not can_pair(dataset.train.y):
-        raise ZooError(
-            f"{dataset.facts['source']}: pairs need two classes to train on, one with at least two examples."
-        )
+        raise ZooError(f"{dataset.facts.source}: pairs need two classes to train on, one with at least two examples.")
     notes, singles = list(dataset.notes), with_turned_classes(dataset) if settings.turned_classes else dataset
     if lonely := np.count_nonzero(np.bincount(dataset.train.y) == 1):
         notes.append(f'{lonely:,} classes have a single training example, which appears only in "different" pairs.')
+    seed = settings.seed or 0
     first = draw_pairs(singles.train, len(singles.train), np.random.default_rng([seed, 20]))
-    splits: dict[str, Examples] = {"train": FreshPairs(first.source, first.rows, first.y, singles=singles.train)}
-    for purpose, name in enumerate(("validation", "test"), 21):
-        examples = getattr(dataset, name)
+
+    def held_out(name: str, examples: Examples, purpose: int) -> Examples:
         count = int(np.clip(len(examples), min(LEAST_HELD_OUT_PAIRS, 4 * len(examples)), MOST_HELD_OUT_PAIRS))
         if can_pair(examples.y):
-            splits[name] = draw_pairs(examples, count // 2 * 2, np.random.default_rng([seed, purpose]))
-        else:
-            splits[name] = first.take(slice(0))
-            notes += [f"There is no {name} score: no class has two {name} examples to pair."] * bool(len(examples))
-    return replace(paired, **splits, notes=notes, singles=singles)  # type: ignore[arg-type]
+            return draw_pairs(examples, count // 2 * 2, np.random.default_rng([seed, purpose]))
+        if len(examples):
+            notes.append(f"There is no {name} score: no class has two {name} examples to pair.")
+        return first.take(slice(0))
+
+    train = FreshPairs(first.source, first.rows, first.y, singles=singles.train)
+    validation, test = held_out("validation", dataset.validation, 21), held_out("test", dataset.test, 22)
+    return replace(dataset, train=train, validation=validation, test=test, notes=notes, singles=singles)

@@ -8,7 +8,6 @@ it is dropped, and the rest is worth training.
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,38 +17,41 @@ from zoo.blocks import anatomy_of
 from zoo.building import build_model
 from zoo.data.examples import Dataset, Examples
 from zoo.errors import MissingWeights
-from zoo.fitting.evaluation import Evaluator
-from zoo.fitting.forward import Forward
-from zoo.fitting.strategy import uses_bfloat16
 from zoo.graph import graph_of
+from zoo.layer_names import CENTRE
 from zoo.models.cutting import averaged
+from zoo.recipe.options import resolve_model
 from zoo.recipe.schema import Recipe
+from zoo.tasks import task_of
 
 QUICK_TO_TRAIN, BEST_FROZEN = "resnet18", "dinov2_small"
 CLEARLY_BETTER, FAR_BETTER = 0.97, 0.85
 _EXAMPLES_TO_CHOOSE, _EXAMPLES_TO_CENTRE = 600, 48
 
 
-def leave_one_out_error(features: np.ndarray, y: np.ndarray) -> float:
+def leave_one_out_error(features: np.ndarray, targets: np.ndarray) -> float:
     """Of ridge regression, which has a closed form for it, as a share of the error of a constant guess."""
-    targets = np.eye(y.max() + 1)[y] if y.ndim == 1 else y - y.mean(axis=0)
+
     centred = features.astype(np.float64) - features.mean(axis=0)
     kernel = centred @ centred.T
-    inverse = np.linalg.inv(kernel / max(kernel.diagonal().mean(), 1e-12) + 1 + np.eye(len(y)))
+    inverse = np.linalg.inv(kernel / max(kernel.diagonal().mean(), 1e-12) + 1 + np.eye(len(targets)))
     residuals = inverse @ targets / inverse.diagonal()[:, None]
     return float(np.mean(residuals**2) / max(targets.var(axis=0).mean(), 1e-12))
 
 
 def _features(model: keras.Model, ends: list[Any], recipe: Recipe, examples: Examples) -> list[np.ndarray]:
     """The values of several of a model's rows, from one pass."""
+    from zoo.fitting.evaluation import Evaluator
+    from zoo.fitting.passes import graph_forward
+    from zoo.fitting.strategy import uses_bfloat16
+
     both = keras.Model(model.inputs[0], keras.layers.Concatenate()(ends) if len(ends) > 1 else ends[0])
-    features = Evaluator(Forward(graph_of(both), uses_bfloat16(recipe.plan[0]))).outputs(examples)
+    features = Evaluator(graph_forward(graph_of(both), uses_bfloat16(recipe.fits[0]))).outputs(examples)
     return np.split(features, np.cumsum([end.shape[1] for end in ends])[:-1], axis=1)
 
 
 def _sample(dataset: Dataset, seed: int, count: int) -> Examples:
-    examples = dataset.train.take(np.sort(np.random.default_rng(seed).permutation(len(dataset.train))[:count]))
-    return replace(examples, y=np.unique(examples.y, return_inverse=True)[1] if examples.y.ndim == 1 else examples.y)
+    return dataset.train.take(np.sort(np.random.default_rng(seed).permutation(len(dataset.train))[:count]))
 
 
 def _errors(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[int, list[float]]:
@@ -57,7 +59,8 @@ def _errors(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[in
     model = build_model(table | {"centre": False}, dataset.spec)
     blocks, examples = list(anatomy_of(model).blocks.values()), _sample(dataset, recipe.seed, _EXAMPLES_TO_CHOOSE)
     ends = [averaged(blocks[index][-1].node.outputs[0]) for index in (max(len(blocks) - 2, 0), -1)]
-    return len(blocks), [leave_one_out_error(each, examples.y) for each in _features(model, ends, recipe, examples)]
+    targets = task_of(dataset.outcome).as_numbers(examples.y)
+    return len(blocks), [leave_one_out_error(each, targets) for each in _features(model, ends, recipe, examples)]
 
 
 def _rivals_error(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[float, str]:
@@ -85,25 +88,23 @@ def _finding(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[s
     return "unfreezing_helps", f"{note} The last block does not know these pictures, so unfreezing should help."
 
 
-def settle_choices(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
-    """The recipe with nothing left to choose, and an account of the choices."""
-    table = dict(recipe.model)
-    is_open = "auto" in (table.get("source"), table.get("blocks")) or any(fit.only_if for fit in recipe.plan)
-    if table["builder"] != "transfer" or not is_open:
-        stages = tuple(fit for fit in recipe.stages if fit.only_if != "frozen_is_enough") or recipe.stages
-        return recipe.model_copy(update={"stages": stages}), []
-    table["source"] = QUICK_TO_TRAIN if table["source"] == "auto" else table["source"]
-    table["blocks"] = None if table.get("blocks") == "auto" else table.get("blocks")
-    finding, note = _finding(table, recipe, dataset)
-    if finding == "frozen_is_enough":
-        table["centre"] = table["head"] == "new"
-    stages = tuple(fit for fit in recipe.plan if fit.only_if in (None, finding)) or recipe.plan
-    return recipe.model_copy(update={"model": table, "stages": stages}), [note]
+def settle(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
+    table, plan, notes = dict(recipe.model), recipe.plan, []
+    if "auto" in (table["source"], table.get("blocks")) or (plan == "auto" and recipe.plans):
+        table["source"] = QUICK_TO_TRAIN if table["source"] == "auto" else table["source"]
+        table["blocks"] = None if table.get("blocks") == "auto" else table.get("blocks")
+        finding, note = _finding(table, recipe, dataset)
+        plan, notes = finding if plan == "auto" else plan, [note]
+    if table["centre"] == "auto":
+        table["centre"] = plan == "frozen_is_enough"
+    return recipe.model_copy(
+        update={"model": resolve_model(table), "plan": plan if plan in recipe.plans else "auto"}
+    ), notes
 
 
 def centre_features(model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
     """One scale for all features keeps their proportions, so plain descent favours the strong ones, as ridge does."""
-    layer = model.get_layer("pool_centre")
+    layer = model.get_layer(CENTRE)
     features = _features(model, [layer.input], recipe, _sample(dataset, recipe.seed, _EXAMPLES_TO_CENTRE))[0]
     layer.scale = 1 / max(float(np.sqrt(features.var(axis=0).sum())), 1e-6)
     layer.offset = (-features.mean(axis=0) * layer.scale).tolist()

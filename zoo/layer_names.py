@@ -1,0 +1,28 @@
+"""The layer names that mean something. Builders give them, and freezing, cutting, training and export look for them.
+
+A model reads `input`, passes through `block1_...`, `block2_...`, and ends in `features`, `logits` and `output`. A model
+inside another keeps its names behind a prefix: `member2_` in an ensemble, and `tower_`, `left_` or `right_` in a pair.
+"""
+
+import re
+from typing import Any
+
+Tensor = Any
+"""A symbolic tensor of Keras, or a tensor of its backend."""
+
+INPUTS = ("input", "other")
+FEATURES = "features"
+"""What the head reads, which is also the model's embedding."""
+LOGITS = "logits"
+"""The last dense layer. The loss is taken on it, and an ensemble adds it up."""
+OUTPUT = "output"
+EMBEDDING = "embedding"
+"""The end of a tower, behind that tower's prefix."""
+SHARED_EMBEDDING = f"tower_{EMBEDDING}"
+CENTRE = "pool_centre"
+"""A rescaling of frozen features, which is set from the training data."""
+CHANNEL_MIXER = "block1_channels"
+"""A fixed convolution that turns grey into colour, or back. It never trains."""
+
+BLOCK = re.compile(r"(?:^|_)(block\d+)_")
+MEMBER_PREFIX = r"(member\d+_)?"

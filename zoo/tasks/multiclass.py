@@ -1,0 +1,203 @@
+"""One class for each example, out of any number."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from zoo.backend import keras
+from zoo.console import say
+from zoo.data.examples import TRAIN, UNUSED, Examples, Source
+from zoo.data.splits import Fold, split
+from zoo.data.targets import TargetColumns, Targets
+from zoo.errors import ZooError, listing, unknown
+from zoo.fitting.objective import Objective, loss_name, make_objective
+from zoo.layer_names import Tensor
+from zoo.recipe.data import Data
+from zoo.recipe.fit import Fit
+from zoo.runs.card import Outcome, Scores
+from zoo.runs.evidence import Evidence
+from zoo.spec import DataSpec
+from zoo.tasks.base import Columns, Measures, Task, class_names, rounded
+from zoo.tasks.chances import area, per_class, precision_recall_f1
+
+_YES = ("1", "true", "yes", "y", "t", "positive", "same")
+
+
+def _one_hot(y: Tensor, predicted: Tensor, _objective: Objective) -> tuple[Tensor, Tensor]:
+    return keras.ops.cast(y[:, None] == np.arange(predicted.shape[-1], dtype=np.int32), "float32"), predicted
+
+
+def trained_classes(source: Source, parts: np.ndarray, notes: list[str]) -> tuple[np.ndarray, list[str]]:
+    """Number the classes that training has. Examples of any other class are taken out, with an account."""
+    y, names = source.targets.y, np.array(source.targets.classes, object)
+    in_use = np.bincount(y[parts != UNUSED], minlength=len(names))
+    trained = np.bincount(y[parts == TRAIN], minlength=len(names)) > 0
+    if (lacking := (in_use > 0) & ~trained).any():
+        notes.append(
+            f"Training has no example of the class {listing(names[lacking])}, so the {in_use[lacking].sum():,} "
+            "held-out examples of it are not scored, and the model cannot predict it."
+        )
+        parts[lacking[y]] = UNUSED
+    if (single := trained & (in_use == 1)).any():
+        notes.append(f"Only one example of the class {listing(names[single])}: it is trained on, but not scored.")
+    if trained.sum() < 2:
+        raise ZooError(f'{source.name} has only one class to train on, "{listing(names[trained])}". Add a second.')
+    return (np.cumsum(trained, dtype=np.int32) - 1)[y], names[trained].tolist()
+
+
+class Multiclass(Task):
+    name = "multiclass"
+    activation = "softmax"
+    metrics: ClassVar[tuple[str, ...]] = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "log_loss")
+    other_metrics = ("top_3_accuracy", "top_5_accuracy", "roc_auc", "pr_auc")
+    plots: ClassVar[tuple[str, ...]] = ("confusion",)
+
+    @classmethod
+    def recognizes(cls, columns: TargetColumns) -> bool:
+        columns.refuse_names()
+        return True
+
+    @classmethod
+    def read(cls, columns: TargetColumns) -> Targets:
+        y, classes = columns.labels
+        return Targets(task=cls.name, y=y, classes=classes, names=columns.names, present=y >= 0)
+
+    @classmethod
+    def strata(cls, y: np.ndarray) -> np.ndarray:
+        return y
+
+    @classmethod
+    def split(cls, source: Source, settings: Data, fold: Fold | None) -> np.ndarray:
+        y, classes = source.targets.y, source.targets.classes
+        for name in settings.classes:
+            if name not in classes:
+                raise unknown("class", name, classes, list_all=True)
+        kept = np.isin(y, [classes.index(name) for name in settings.classes]) if settings.classes else None
+        return split(source, y, settings, fold, kept)
+
+    @classmethod
+    def settle(cls, source: Source, parts: np.ndarray, settings: Data, notes: list[str]) -> tuple[np.ndarray, Outcome]:
+        """Two classes make a binary task, unless the recipe says otherwise."""
+        y, classes = trained_classes(source, parts, notes)
+        if len(classes) > 2 and (settings.task == "binary" or settings.positive):
+            raise ZooError(f"a binary task needs two classes, but there are {len(classes)}: {listing(classes, 10)}.")
+        if len(classes) > 2 or settings.task == "multiclass":
+            return y, Outcome(task="multiclass", classes=classes, targets=source.targets.names)
+        if settings.positive and settings.positive not in classes:
+            raise unknown("positive class", settings.positive, classes, list_all=True)
+        rarer = classes[int(np.mean(y[parts == TRAIN]) <= 0.5)]
+        positive = settings.positive or next((name for name in classes if name.casefold() in _YES), rarer)
+        return y, Outcome(task="binary", classes=classes, targets=source.targets.names, positive=positive)
+
+    def to_score(self, examples: Examples, targets: Targets) -> Examples:
+        """Classes are matched by name, or by number where the data has only numbers and the model has names."""
+        numbers = {name: number for number, name in enumerate(self.outcome.classes)}
+        if not numbers.keys() & set(targets.classes) and not any(name.isdigit() for name in numbers):
+            numbers = {str(number): number for number in numbers.values()}
+        y = np.array([numbers.get(name, -1) for name in targets.classes], np.int32)[examples.y]
+        strangers = listing(targets.classes[index] for index in np.unique(examples.y[y < 0]))
+        if (y < 0).all():
+            raise ZooError(f"the data's classes ({strangers}) are not the model's ({listing(self.outcome.classes)}).")
+        if strangers:
+            say(f"Not scored: {np.sum(y < 0):,} examples of classes that the model does not know: {strangers}.")
+        return replace(examples, y=y).take(y >= 0)
+
+    @classmethod
+    def objective(cls, fit: Fit, spec: DataSpec, has_logits: bool) -> Objective:
+        name = loss_name(fit, "categorical_crossentropy")
+        # Under a softmax head, a loss of independent yes-or-no answers needs the probabilities.
+        return make_objective(name, fit, _one_hot, has_logits and not name.startswith("binary"))
+
+    @classmethod
+    def stock_loss(cls, outputs: int) -> str:
+        return "binary_crossentropy" if outputs == 1 else "sparse_categorical_crossentropy"
+
+    @classmethod
+    def of_foreign_model(cls, outputs: int, classes: list[str] | None, like: Outcome | None) -> Outcome:
+        names = class_names(max(outputs, 2), classes, like)
+        if len(names) > 2:
+            return Outcome(task="multiclass", classes=names)
+        return Outcome(task="binary", classes=names, positive=names[1], threshold=0.5)
+
+    def as_numbers(self, y: np.ndarray) -> np.ndarray:
+        return (y[:, None] == np.unique(y)).astype(float)
+
+    def _figures(self, y: np.ndarray, predicted: np.ndarray) -> dict[str, np.ndarray]:
+        count = len(self.outcome.classes)
+        right, true, said = (np.bincount(each, minlength=count) for each in (y[y == predicted], y, predicted))
+        return {"examples": true, "said": said} | precision_recall_f1(right, true, said)
+
+    def _summed_up(self, occurs: np.ndarray) -> np.ndarray:
+        """The classes whose mean is the model's precision, recall or area."""
+        return np.flatnonzero(occurs)
+
+    def measures(self, y: np.ndarray, outputs: np.ndarray) -> Measures:
+        chances, predicted = per_class(outputs), self.decide(outputs)
+        figures, of_true_class = self._figures(y, predicted), chances[np.arange(len(y)), y]
+        present = figures["examples"] > 0
+        classes = self._summed_up(present | (figures["said"] > 0))
+
+        def mean_area(name: str) -> float:
+            if present.sum() < 2:
+                return np.nan
+            return float(np.mean([area(name, y == k, chances[:, k]) for k in self._summed_up(present)]))
+
+        return {
+            "accuracy": lambda: np.mean(y == predicted),
+            "balanced_accuracy": lambda: figures["recall"][present].mean(),
+            "precision": lambda: figures["precision"][classes].mean(),
+            "recall": lambda: figures["recall"][classes].mean(),
+            "f1": lambda: figures["f1"][classes].mean(),
+            "log_loss": lambda: -np.log(np.maximum(of_true_class, 1e-15), dtype=np.float64).mean(),
+            "top_3_accuracy": lambda: np.mean((chances > of_true_class[:, None]).sum(axis=1) < 3),
+            "top_5_accuracy": lambda: np.mean((chances > of_true_class[:, None]).sum(axis=1) < 5),
+            "roc_auc": lambda: mean_area("roc_auc_score"),
+            "pr_auc": lambda: mean_area("average_precision_score"),
+        }
+
+    def baseline(self, train_y: np.ndarray, y: np.ndarray) -> Scores:
+        return {"majority_accuracy": float(np.mean(y == np.bincount(train_y).argmax()))}
+
+    def beats_guessing(self, scores: Scores) -> bool:
+        is_better = scores["accuracy"] > scores["majority_accuracy"] + 0.01
+        return is_better or scores["balanced_accuracy"] == 1 or scores.get("roc_auc", 0) >= 0.6
+
+    def headline(self, scores: Scores) -> str:
+        return f"accuracy {scores['accuracy']:.2%}"
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        return per_class(outputs).argmax(axis=1)
+
+    def classify(self, outputs: np.ndarray) -> list[Any]:
+        return [self.outcome.classes[index] for index in self.decide(outputs)]
+
+    def columns(self, outputs: np.ndarray, top: int = 1, probabilities: bool = False) -> Columns:
+        chances, rows, classes = per_class(outputs), np.arange(len(outputs)), self.outcome.classes
+        ranked = self.decide(outputs)[:, None]
+        if top > 1:
+            is_decided = np.arange(len(classes)) == ranked
+            ranked = np.argsort(-(chances + 2 * is_decided), axis=1, kind="stable")[:, :top]
+        columns: Columns = {}
+        for place, choices in enumerate(ranked.T, 1):
+            suffix = f"_{place}" if place > 1 else ""
+            columns[f"prediction{suffix}"] = [classes[index] for index in choices.tolist()]
+            columns[f"confidence{suffix}"] = rounded(chances[rows, choices])
+        return columns | (self.probability_columns(chances) if probabilities else {})
+
+    def caption(self, y: Any) -> str:
+        return self.outcome.classes[y]
+
+    def confidence_in_mistakes(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        choices = self.decide(outputs)
+        return per_class(outputs)[np.arange(len(y)), choices] * (choices != y)
+
+    def table(self, evidence: Evidence) -> list[dict[str, str]]:
+        figures = self._figures(evidence.y, evidence.predicted)
+        return [
+            {"class": name, "examples": f"{figures['examples'][k]:,}"}
+            | {heading: f"{figures[heading.lower()][k]:.1%}" for heading in ("precision", "recall", "F1")}
+            for k, name in enumerate(self.outcome.classes)
+        ]

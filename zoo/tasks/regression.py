@@ -1,0 +1,139 @@
+"""One number for each example, or several."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from zoo.backend import keras
+from zoo.data.examples import Dataset, Source
+from zoo.data.targets import TargetColumns, Targets
+from zoo.errors import ZooError
+from zoo.fitting.objective import Objective, loss_name, make_objective, unsuited
+from zoo.layer_names import OUTPUT, Tensor
+from zoo.recipe.data import Data
+from zoo.recipe.fit import Fit
+from zoo.runs.card import Outcome, Scores
+from zoo.spec import DataSpec, rescaled
+from zoo.tasks.base import Columns, Measures, Task
+
+MOST_NUMERIC_CLASSES = 20
+
+
+def _numbers_are_classes(values: np.ndarray) -> bool:
+    """A few whole numbers that repeat are classes. So is 0, 1, 2, ... when every one of them is common."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= 2:
+        return True
+    if (distinct != np.round(distinct)).any() or len(distinct) > len(values) / 3:
+        return False
+    counted_off = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
+    return len(distinct) <= MOST_NUMERIC_CLASSES or bool(counted_off and counts.min() * 3 >= counts.max())
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"y{index + 1}" for index in range(count)]
+
+
+def _in_standard_units(y: Tensor, predicted: Tensor, objective: Objective) -> tuple[Tensor, Tensor]:
+    """So that one rate suits every target, and several targets count alike."""
+    return keras.ops.divide(y, objective.units), keras.ops.divide(predicted, objective.units)
+
+
+class Regression(Task):
+    name = "regression"
+    activation = "linear"
+    metrics = ("rmse", "mae", "r2")
+    other_metrics = ("mse",)
+    loss_metric = "mse"
+    sums_logits = False
+    plots = ("residuals",)
+
+    @classmethod
+    def recognizes(cls, columns: TargetColumns) -> bool:
+        if columns.are_class_numbers or not (columns.width > 1 or columns.are_numbers):
+            return False
+        return columns.width > 1 or not _numbers_are_classes(columns.numbers[~np.isnan(columns.numbers)])
+
+    @classmethod
+    def read(cls, columns: TargetColumns) -> Targets:
+        y, names = columns.numbers, columns.names or _numbered(columns.width)
+        return Targets(task=cls.name, y=y, classes=[], names=names, present=~np.isnan(y).any(axis=1))
+
+    @classmethod
+    def settle(cls, source: Source, parts: np.ndarray, settings: Data, notes: list[str]) -> tuple[np.ndarray, Outcome]:
+        return source.targets.y, Outcome(task=cls.name, targets=source.targets.names)
+
+    def arrange(self, dataset: Dataset, settings: Data) -> Dataset:
+        if not settings.standardize:
+            return dataset
+        spread, mean = dataset.train.y.std(axis=0, dtype=np.float64), dataset.train.y.mean(axis=0, dtype=np.float64)
+        scale, offset = tuple(np.where(spread > 0, spread, 1).tolist()), tuple(mean.tolist())
+        return replace(dataset, spec=replace(dataset.spec, target_scale=scale, target_offset=offset))
+
+    @property
+    def width(self) -> int:
+        return len(self.outcome.targets)
+
+    @property
+    def summary(self) -> str:
+        return f"{self.width} to predict"
+
+    @classmethod
+    def output(cls, logits: Tensor, spec: DataSpec) -> Tensor:
+        return keras.layers.Identity(name=OUTPUT)(rescaled(logits, spec.target_scale, spec.target_offset, "head_units"))
+
+    @classmethod
+    def objective(cls, fit: Fit, spec: DataSpec, has_logits: bool) -> Objective:
+        name = loss_name(fit, "mse")
+        if any(word in name for word in ("categorical", "binary", "divergence", "classifier")):
+            raise unsuited(fit, cls.name)
+        no_labels = fit.model_copy(update={"label_smoothing": 0.0})
+        return make_objective(name, no_labels, _in_standard_units, has_logits=False, units=spec.target_scale)
+
+    @classmethod
+    def stock_loss(cls, outputs: int) -> str:
+        return "mse"
+
+    @classmethod
+    def of_foreign_model(cls, outputs: int, classes: list[str] | None, like: Outcome | None) -> Outcome:
+        if classes is not None:
+            raise ZooError("a model with classes must return probabilities. End it in a softmax or a sigmoid.")
+        names = like.targets if like and len(like.targets) == outputs else _numbered(outputs)
+        return Outcome(task=cls.name, targets=names)
+
+    def measures(self, y: np.ndarray, outputs: np.ndarray) -> Measures:
+        errors, variances = outputs.astype(np.float64) - y, y.var(axis=0, dtype=np.float64)
+        return {
+            "mse": lambda: np.mean(errors**2),
+            "rmse": lambda: np.sqrt(np.mean(errors**2)),
+            "mae": lambda: np.mean(np.abs(errors)),
+            "r2": lambda: np.mean(1 - np.mean(errors**2, axis=0) / variances) if variances.all() else np.nan,
+        }
+
+    def beats_guessing(self, scores: Scores) -> bool:
+        return scores.get("r2", 1) > 0
+
+    def headline(self, scores: Scores) -> str:
+        return f"RMSE {scores['rmse']:.4g}" + (f", R² {scores['r2']:.3f}" if "r2" in scores else "")
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def classify(self, outputs: np.ndarray) -> list[Any]:
+        raise ZooError("this model predicts numbers, not classes. Use predict.")
+
+    def columns(self, outputs: np.ndarray, top: int = 1, probabilities: bool = False) -> Columns:
+        names = ["prediction"] if self.width == 1 else [f"prediction_{target}" for target in self.outcome.targets]
+        return {
+            name: [float(f"{value:.7g}") for value in column.tolist()]
+            for name, column in zip(names, outputs.T, strict=True)
+        }
+
+    def agreement(self, found: np.ndarray, expected: np.ndarray) -> float:
+        return float(np.mean(np.abs(found - expected) <= 0.1 * expected.std(axis=0)))
+
+    def caption(self, y: Any) -> str:
+        return f"{y[0]:.4g}"

@@ -1,0 +1,33 @@
+"""What training leaves behind."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from zoo.backend import keras
+from zoo.run import Run
+from zoo.runs.evidence import RangeTest
+from zoo.runs.history import Row
+
+
+class Record(BaseModel):
+    """Of the finished stages. A checkpoint holds it beside the weights."""
+
+    stages_done: int = 0
+    calibrated: bool = False
+    history: list[Row] = []
+    curve: list[list[float]] = []
+    range_tests: dict[str, RangeTest] = {}
+    notes: list[str] = []
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: keras.Model
+    record: Record
+    members: Sequence[Run] = ()
+    save: Callable[[], None] = lambda: None
+    """Writes a checkpoint, for a run that is stopped before its model is in a file."""
