@@ -11,7 +11,7 @@ import numpy as np
 from pages import ROOT
 
 import zoo
-from zoo.backend import keras
+from zoo._utils.libraries import keras
 
 theirs = json.loads(subprocess.check_output([sys.argv[1], ROOT / "scripts/baselines/backbone_outputs.py"]))
 differences = {}

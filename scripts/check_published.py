@@ -6,7 +6,7 @@ from pages import ROOT
 from publish import table
 
 import zoo
-from zoo.console import verbosity
+from zoo._utils.console import verbosity
 from zoo.runs.folder import pretrained
 
 wrong = [] if table() in (ROOT / "README.md").read_text(encoding="utf-8") else ["README.md"]

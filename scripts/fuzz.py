@@ -18,13 +18,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from zoo.data.idx import parse_idx
+from zoo.config.data import Data
+from zoo.config.loading import built_in_recipes, load_recipe
+from zoo.config.merging import flatten, parse_assignment
+from zoo.data.named.idx import parse_idx
 from zoo.data.request import Request
 from zoo.data.sources import read_source
 from zoo.errors import ZooError
-from zoo.recipe.data import Data
-from zoo.recipe.loading import built_in_recipes, load_recipe
-from zoo.recipe.merging import flatten, parse_assignment
 from zoo.tasks import read_targets
 from zoo.tasks.datasets import make_dataset
 

@@ -34,8 +34,8 @@ KINDS = {
 }
 # The streamed kind has its limits lowered, so that a small file is read from disk in many windows.
 PROGRAM = """
-import zoo.cli, zoo.data.disk, zoo.fitting.batches
-zoo.data.disk.LOAD_WHOLE_BYTES, zoo.fitting.batches.WINDOW_BYTES = 0, 2**17
+import zoo.cli, zoo.data.disk, zoo.engine.batches
+zoo.data.disk.LOAD_WHOLE_BYTES, zoo.engine.batches.WINDOW_BYTES = 0, 2**17
 zoo.cli.main()
 """
 

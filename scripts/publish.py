@@ -15,8 +15,8 @@ from benchmarks.bench import seconds_of
 from pages import markdown_table, replace_section
 
 import zoo
-from zoo.files import atomic
-from zoo.names import CARD, MASTER, ONNX, RECIPE
+from zoo._utils.files import atomic
+from zoo._utils.names import CARD, MASTER, ONNX, RECIPE
 from zoo.runs.folder import pretrained, pretrained_folder
 from zoo.tasks import task_of
 

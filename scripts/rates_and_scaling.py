@@ -3,8 +3,8 @@
 from benchmarks.training import fitted
 from pages import markdown_table, replace_section
 
+from zoo._utils.files import data_folder
 from zoo.errors import Diverged
-from zoo.files import data_folder
 
 PLAIN_DESCENT = {"fit.optimizer": "sgd", "fit.schedule": "constant", "fit.epochs": 100}
 CASES = {

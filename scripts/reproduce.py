@@ -15,8 +15,8 @@ from typing import Any
 from pages import markdown_table, replace_section
 
 import zoo
-from zoo.files import write_text
-from zoo.search.placing import open_executor
+from zoo._utils.files import write_text
+from zoo.parallel.placing import open_executor
 
 TABLES = tomllib.loads(Path(__file__).with_name("textbook.toml").read_text())["table"]
 Row = dict[str, Any]

@@ -9,11 +9,11 @@ from pages import markdown_table, replace_section
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from zoo.config.options import option_schema
+from zoo.config.recipe import Recipe
+from zoo.config.registry import builders
+from zoo.config.section import sections_in
 from zoo.models.style import ConvStyle
-from zoo.recipe.options import option_schema
-from zoo.recipe.schema import Recipe
-from zoo.recipe.section import sections_in
-from zoo.registry import builders
 
 
 def _choices(annotation: Any) -> list[Any]:

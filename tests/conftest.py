@@ -10,7 +10,7 @@ from PIL import Image
 
 import zoo
 from zoo import cli
-from zoo.backend import import_library
+from zoo._utils.libraries import import_library
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -80,7 +80,7 @@ def trained(recipe="digits", data=None, callbacks=(), seed=0, **overrides):
 
 
 def untrained(recipe="digits", data=None, callbacks=(), seed=0, **overrides):
-    from zoo.training.stages import Trainer
+    from zoo.training.trainer import Trainer
 
     chosen, dataset = recipe_and_data(recipe, data, seed, **overrides)
     return Trainer(chosen, dataset, callbacks)

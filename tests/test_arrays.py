@@ -14,12 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zoo import ZooError
-from zoo.data import named
+from zoo.config.data import Data
 from zoo.data.disk import DiskArray
-from zoo.data.idx import parse_idx
+from zoo.data.named import catalogue
+from zoo.data.named.idx import parse_idx
 from zoo.data.request import Request
 from zoo.data.splits import draw, fold_of, latest
-from zoo.recipe.data import Data
 from zoo.tasks import read_targets
 
 REQUEST = Request(Data(), partial(read_targets, "auto"))
@@ -146,12 +146,12 @@ def published(digits, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     Path("site").mkdir()
     contents = [idx(array[:50]) for array in digits * 2]
-    for name, content in zip(named._IDX_FILES.values(), contents, strict=True):
+    for name, content in zip(catalogue._IDX_FILES.values(), contents, strict=True):
         Path("site", f"{name}.gz").write_bytes(gzip.compress(content))
     server = http.server.HTTPServer(("127.0.0.1", 0), partial(http.server.SimpleHTTPRequestHandler, directory="site"))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     checksums = tuple(hashlib.sha256(content).hexdigest() for content in contents)
-    yield named.IdxSet("tiny", (f"http://127.0.0.1:{server.server_port}/",), checksums, "")
+    yield catalogue.IdxSet("tiny", (f"http://127.0.0.1:{server.server_port}/",), checksums, "")
     server.shutdown()
     server.server_close()
 
@@ -175,7 +175,9 @@ def test_a_bad_download_is_named_and_not_kept(published, damage):
 def test_with_no_network_the_error_says_where_to_put_the_file(published):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
-        offline = named.IdxSet("tiny", (f"http://127.0.0.1:{unanswered.getsockname()[1]}/",), published.checksums, "")
+        offline = catalogue.IdxSet(
+            "tiny", (f"http://127.0.0.1:{unanswered.getsockname()[1]}/",), published.checksums, ""
+        )
         with pytest.raises(ZooError, match=r"Check the network, or put the file into home.tiny"):
             offline(REQUEST)
 
@@ -187,6 +189,6 @@ def test_mnist_has_its_published_splits(data):
 
 
 def test_fashion_mnist_is_found_in_debians_package():
-    need(Path(named.FASHION_MNIST.system_folders[0]).is_dir(), "needs Debian's dataset-fashion-mnist")
+    need(Path(catalogue.FASHION_MNIST.system_folders[0]).is_dir(), "needs Debian's dataset-fashion-mnist")
     found = dataset("fashion_fast")
     assert found.outcome.classes[found.test.y[0]] == "Ankle boot"

@@ -5,8 +5,8 @@ import pytest
 from conftest import trained
 from scipy import ndimage
 
-from zoo.fitting.augment import Augmenter
-from zoo.recipe.fit import Augment
+from zoo.config.fit import Augment
+from zoo.engine.augment import Augmenter
 
 IMAGE = np.random.default_rng(0).integers(60, 190, (9, 9, 3)).astype("uint8")
 

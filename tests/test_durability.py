@@ -15,7 +15,7 @@ import pytest
 from conftest import ROOT, python, same_weights
 
 import zoo
-from zoo.artifacts import formats
+from zoo.formats import writers
 from zoo.runs import checkpoints
 from zoo.runs.folder import claimed, new_folder
 
@@ -127,7 +127,7 @@ def test_a_full_disk_is_one_clear_error_and_the_run_goes_on_later(whole, command
 def test_when_an_export_fails_the_model_is_kept_and_the_rest_is_made_later(command, monkeypatch):
     arguments = ["train", "digits", "--set", "model.builder=mlp", "--set", "fit.epochs=1", "--out", "run", "--resume"]
     with monkeypatch.context() as patch:
-        patch.setitem(formats.RUN_FORMATS, "onnx", formats.Format("model.onnx", full_disk, full_disk))
+        patch.setitem(writers.RUN_FORMATS, "onnx", writers.Format("model.onnx", full_disk, full_disk))
         patch.setattr("zoo.report.drawing.Drawing.start", lambda self, folder: self._process.kill())
         out = command(*arguments)[1]
     assert "Not saved: model.onnx" in out and "Not saved: report.html" in out and zoo.load("run")
@@ -180,7 +180,7 @@ def test_opening_a_strangers_run_reads_no_path_that_it_names_and_writes_nothing(
 
 
 def test_a_recipes_name_cannot_lead_out_of_the_runs_folder():
-    from zoo.recipe.loading import load_recipe
+    from zoo.config.loading import load_recipe
 
     assert (
         new_folder(load_recipe("digits", {"name": "../../elsewhere"}).name).resolve().parent == Path("runs").resolve()

@@ -9,13 +9,14 @@ from conftest import same_weights, trained, untrained
 from sklearn import metrics
 
 import zoo
+from zoo.config.fit import Fit, OptimizerName, Schedule
 from zoo.data.disk import DiskArray
 from zoo.data.examples import Examples
-from zoo.fitting import batches, engine, on_tensorflow, strategy, tensorflow_loops
-from zoo.fitting.optimizers import make_optimizer
-from zoo.fitting.schedules import Rates
-from zoo.fitting.step import TrainingStep
-from zoo.recipe.fit import Fit, OptimizerName, Schedule
+from zoo.engine import batches, loop, strategy
+from zoo.engine.backends import on_tensorflow, tensorflow_loops
+from zoo.engine.optimizers import make_optimizer
+from zoo.engine.schedules import Rates
+from zoo.engine.step import TrainingStep
 from zoo.runs.card import Outcome
 from zoo.tasks import task_of
 
@@ -82,7 +83,7 @@ def test_uneven_shards_weigh_each_example_alike_however_the_steps_are_chunked(mo
     whole, sharded = trained(**settings), trained(**settings, fit__shards=3)
     np.testing.assert_allclose(sharded.model.get_weights()[0], whole.model.get_weights()[0], atol=1e-5)
     assert sharded.record.history[0] == pytest.approx(whole.record.history[0], abs=1e-4)
-    monkeypatch.setattr(engine, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr(loop, "CHUNK_SECONDS", 0)
     assert same_weights(trained(**settings, fit__shards=3).model, sharded.model)
 
 
@@ -130,7 +131,7 @@ def test_a_stock_model_with_activations_inside_its_convolutions_trains_as_with_f
 def test_the_same_seed_gives_the_same_weights_however_the_steps_are_chunked(monkeypatch):
     settings = {"fit__epochs": 2, "model__dropout": 0.2, "model__filters": [4]}
     first, other = trained(seed=1, **settings), trained(seed=2, **settings)
-    monkeypatch.setattr(engine, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr(loop, "CHUNK_SECONDS", 0)
     again = trained(seed=1, **settings)
     assert same_weights(first.model, again.model) and first.record == again.record
     assert not same_weights(first.model, other.model)

@@ -8,8 +8,9 @@ from conftest import dataset, paint, same_weights, trained
 from PIL import Image
 
 import zoo
-from zoo.data import disk, image_cache
-from zoo.inputs.images import image_files, read_pixels
+from zoo.data import disk
+from zoo.data.images import cache
+from zoo.data.images.reading import image_files, read_pixels
 from zoo.runs.card import Input
 
 COLOUR, GREY = (Input(kind="image", shape=(16, 16, channels), white=255) for channels in (3, 1))
@@ -111,9 +112,7 @@ def test_the_whole_picture_is_kept():
 
 def test_each_image_is_decoded_once_and_a_changed_one_again(monkeypatch):
     decoded = []
-    monkeypatch.setattr(
-        image_cache, "read_pixels", lambda path, *rest: decoded.append(path) or read_pixels(path, *rest)
-    )
+    monkeypatch.setattr(cache, "read_pixels", lambda path, *rest: decoded.append(path) or read_pixels(path, *rest))
     first = dataset("images", paint("p", {"a": 5, "b": 5})).facts
     assert dataset("images", "p").facts == first and len(decoded) == 10
     Image.new("RGB", (24, 24), "red").save("p/a/0.png")
@@ -131,7 +130,7 @@ def test_a_damaged_cache_is_made_again(monkeypatch):
 def test_a_set_on_disk_trains_as_one_in_memory(monkeypatch):
     settings = {"fit__epochs": 2, "model__filters": [4], "fit__batch_size": 8}
     in_memory = trained("images", paint("p", {"a": 10, "b": 10}, (60, 60)), **settings)
-    monkeypatch.setattr(image_cache, "MOST_LOADED_BYTES", 0)
+    monkeypatch.setattr(cache, "MOST_LOADED_BYTES", 0)
     on_disk = trained("images", "p", **settings)
     assert isinstance(on_disk.dataset.train.source, disk.DiskArray) and same_weights(in_memory.model, on_disk.model)
 

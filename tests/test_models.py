@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import zoo
-from zoo.building import build_model
-from zoo.recipe.loading import load_recipe
+from zoo.config.loading import load_recipe
+from zoo.models.building import build_model
 
 SCRATCH = ["mlp", "small_cnn", "deep_cnn", "fast_cnn"]
 

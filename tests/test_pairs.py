@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import zoo
 from zoo.data.examples import Examples
-from zoo.fitting.batches import Batches
+from zoo.engine.batches import Batches
 from zoo.tasks.pairs.drawing import can_pair, draw_pairs
 
 TOWER = {"builder": "mlp", "hidden": [32]}

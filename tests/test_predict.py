@@ -15,14 +15,13 @@ from conftest import dataset, python
 from PIL import Image
 
 import zoo
-from zoo.artifacts.checking import write_checked
-from zoo.artifacts.formats import RUN_FORMATS, Format
-from zoo.artifacts.litert import litert_format
-from zoo.artifacts.master import Master, random_inputs
-from zoo.backend import seeded
+from zoo._utils.libraries import seeded
+from zoo.config.registry import builders
+from zoo.formats.checking import write_checked
+from zoo.formats.litert import litert_format
+from zoo.formats.master import Master, random_inputs
+from zoo.formats.writers import RUN_FORMATS, Format
 from zoo.models.style import Activation
-from zoo.registry import builders
-from zoo.runs.card import Card, Input
 
 
 def rows(text):
@@ -67,7 +66,7 @@ def test_an_unreadable_file_is_named_and_the_others_are_predicted(command, photo
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers(command, photo_run):
-    from zoo.spreadsheets import as_text
+    from zoo._utils.spreadsheets import as_text
 
     Path("@home.png").write_bytes((photo_run[1] / "=1+1" / "0.png").read_bytes())
     row = rows(command("predict", photo_run[0].path, "@home.png")[1])[0]
@@ -145,23 +144,20 @@ def test_export_copies_a_runs_file_only_while_it_is_intact(digits_run):
     original = Path("run/model.onnx").read_bytes()
     assert zoo.export("run", "onnx", "copy.onnx").read_bytes() == original
     Path("run/model.onnx").write_bytes(original[:100])
-    x = random_inputs(digits_run.card.input, 1)
+    x = random_inputs((8, 8, 1), 16)
     found = RUN_FORMATS["onnx"].run(zoo.export("run", "onnx", "anew.onnx"), x)
     np.testing.assert_allclose(found, digits_run.model(x[0]), atol=1e-5)
 
 
 def write_every_format(model):
-    described = Input(kind="image", shape=(32, 32, 3), white=1)
-    master = Master(
-        model, Card(task="multiclass", name=model.name, input=described), random_inputs(described, len(model.inputs))
-    )
+    master = Master(model, random_inputs((32, 32, 3), 1, len(model.inputs)), {"classes": []})
     for form in (*RUN_FORMATS.values(), litert_format()):
         write_checked(master, form, Path(form.file))
     assert len(list(Path().iterdir())) == 5
 
 
 def test_an_export_that_answers_otherwise_is_not_kept(digits_run):
-    master = Master(digits_run.model, digits_run.card, random_inputs(digits_run.card.input, 1))
+    master = Master(digits_run.model, random_inputs((8, 8, 1), 16), digits_run.card.for_exports)
     faulty = Format("model.onnx", RUN_FORMATS["onnx"].write, lambda *_: master.expected + 0.001)
     with pytest.raises(zoo.ZooError, match="differ from the master's"):
         write_checked(master, faulty, Path("model.onnx"))

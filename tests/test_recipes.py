@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zoo import ZooError
-from zoo.recipe.fit import OptimizerName
-from zoo.recipe.loading import built_in_recipes, load_recipe
-from zoo.recipe.merging import flatten, merge, parse_assignment
+from zoo.config.fit import OptimizerName
+from zoo.config.loading import built_in_recipes, load_recipe
+from zoo.config.merging import flatten, merge, parse_assignment
 
 
 @pytest.mark.parametrize("name", built_in_recipes())

@@ -81,7 +81,7 @@ def test_the_command_is_quiet_clear_and_never_overwrites():
 def test_real_errors_from_native_code_still_show(capfd):
     import os
 
-    from zoo.backend import without_native_noise
+    from zoo._utils.libraries import without_native_noise
 
     with without_native_noise():
         os.write(2, b"I0000 00:00 port.cc] oneDNN is on\nF0000 00:00 guard.cc] this machine has no AVX\n")

@@ -19,8 +19,8 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import zoo
+from zoo.config.loading import load_recipe
 from zoo.estimator import ZooClassifier, ZooRegressor
-from zoo.recipe.loading import load_recipe
 from zoo.search.space import space_of
 from zoo.search.study import Plan, Study
 
@@ -255,7 +255,7 @@ def test_a_cluster_finishes_a_search_after_losing_a_worker_and_returns_members(f
 
 
 def test_an_unreachable_scheduler_is_an_error(free_address, command, monkeypatch):
-    monkeypatch.setattr("zoo.search.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("zoo.parallel.cluster.CONNECT_SECONDS", 0.5)
     status, _, said = command("search", *QUICK, *RATES, "--scheduler", free_address)
     assert status == 2 and "no Dask scheduler answers" in said
 
@@ -264,9 +264,9 @@ def test_jax_trains_and_its_runs_are_whole():
     need(util.find_spec("jax"), 'needs JAX: pip install ".[jax]"')
     program = """
 import keras, zoo
-from zoo.recipe.loading import load_recipe
+from zoo.config.loading import load_recipe
 from zoo.training.reading import dataset_for, source_for
-from zoo.training.stages import Trainer
+from zoo.training.trainer import Trainer
 
 run = zoo.train("digits", overrides={"fit.epochs": 3, "model.dropout": 0.1}, out="run")
 print(keras.backend.backend(), run.metrics["test"]["accuracy"] > 0.9, run.card.missing)

@@ -16,7 +16,7 @@ from sklearn.metrics import log_loss
 
 import zoo
 from zoo.data import disk
-from zoo.tables.cells import parse_date, parse_number
+from zoo.data.tables.cells import parse_date, parse_number
 
 HEADER = ["order_id", "città", "price", "weight", "day", "remark", "size"]
 

@@ -9,9 +9,9 @@ from conftest import ROOT, paint, same_weights, trained, untrained
 from sklearn.linear_model import Ridge
 
 import zoo
-from zoo.blocks import anatomy_of
 from zoo.models.choosing import leave_one_out_error
 from zoo.runs.folder import pretrained
+from zoo.surgery.blocks import anatomy_of
 
 layers = keras.layers
 

@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from zoo import interrupts
-from zoo.console import say, verbosity
+from zoo._utils import interrupts
+from zoo._utils.console import say, verbosity
+from zoo._utils.names import CARD, WORK
+from zoo.config.recipe import Recipe
+from zoo.config.registry import traits_of
 from zoo.models.hooks import hooks_of, settled
-from zoo.names import CARD, WORK
-from zoo.recipe.schema import Recipe
-from zoo.registry import traits_of
 from zoo.report.drawing import Drawing
-from zoo.run import Run
 from zoo.runs.card import read_card
 from zoo.runs.folder import latest_folder
+from zoo.runs.run import Run
 from zoo.training.evidence import gather_evidence
-from zoo.training.finishing import finish, keep_model, kept_model
+from zoo.training.finishing import Kept, finish, keep_model, kept_model
 from zoo.training.members import train_from_members
 from zoo.training.reading import announce, dataset_for, source_for
 from zoo.training.requesting import Job, requested_recipe
@@ -76,7 +76,7 @@ def run_recipe(recipe: Recipe, job: Job) -> Run:
         if (folder / CARD).is_file() and not read_card(folder / CARD).missing:
             shutil.rmtree(folder / WORK)
             return Run(folder)
-        if not (master := kept_model(folder)):
+        if not (kept := kept_model(folder)):
             dataset = job.shared_data or dataset_for(recipe, source_for(recipe, job.arrays, on_free_core=drawing.load))
             require_same_data(folder, dataset)
             announce(dataset)
@@ -88,7 +88,7 @@ def run_recipe(recipe: Recipe, job: Job) -> Run:
             if traits_of(recipe.model).get("member"):
                 trained = train_from_members(recipe, dataset, folder, job, run_recipe)
             else:
-                from zoo.training.stages import Trainer  # It loads Keras, which a mistake should not have to wait for.
+                from zoo.training.trainer import Trainer  # It loads Keras, which a mistake should not have to wait for.
 
                 trainer = Trainer(recipe, dataset, job.callbacks, folder)
                 say(f"Model: {recipe.model['builder']}, {trainer.model.count_params():,} parameters.")
@@ -99,6 +99,7 @@ def run_recipe(recipe: Recipe, job: Job) -> Run:
                 card = make_card(recipe, dataset, trained, outputs)
                 evidence = gather_evidence(recipe, dataset, trained, card, outputs)
             card.seconds = round(time.monotonic() - began, 2)
-            master = keep_model(folder, trained.model, card, trained.record.history, evidence)
-        finish(folder, master, None if is_member else drawing)
+            kept = Kept(trained.model, card, evidence)
+            keep_model(folder, kept, trained.record.history)
+        finish(folder, kept, None if is_member else drawing)
     return Run(folder)

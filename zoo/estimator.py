@@ -11,11 +11,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from zoo.console import verbosity
+from zoo._utils.console import verbosity
+from zoo.config.recipe import Recipe
+from zoo.data.arrays.reading import as_batch
 from zoo.data.examples import Examples
 from zoo.errors import ZooError
-from zoo.inputs.arrays import as_batch
-from zoo.recipe.schema import Recipe
 from zoo.runs.history import History
 from zoo.tasks.chances import per_class
 from zoo.training.reading import dataset_for, source_for
@@ -34,8 +34,8 @@ class _Network:
     """A trained model with its compiled forward pass, which is made again after unpickling."""
 
     def __init__(self, model: Any) -> None:
-        from zoo.fitting.evaluation import Evaluator
-        from zoo.fitting.passes import forward_of
+        from zoo.engine.evaluation import Evaluator
+        from zoo.engine.passes import forward_of
 
         self.model, self._evaluator = model, Evaluator(forward_of(model))
 
@@ -48,7 +48,7 @@ class _Network:
 
 
 def _rebuilt(architecture: str, weights: list[np.ndarray]) -> _Network:
-    from zoo.backend import keras
+    from zoo._utils.libraries import keras
 
     model = keras.models.model_from_json(architecture)
     model.set_weights(weights)
@@ -111,7 +111,7 @@ class _ZooEstimator(BaseEstimator):
         return recipe.model_copy(update={"data": recipe.data.model_copy(update={"validation": 0})})
 
     def _fit(self, x: np.ndarray, y: np.ndarray, sample_weight: Any, task: str) -> Self:
-        from zoo.training.stages import Trainer
+        from zoo.training.trainer import Trainer
 
         recipe = self._recipe(task)
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, x, ensure_non_negative=True)

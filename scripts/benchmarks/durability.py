@@ -12,7 +12,7 @@ from pathlib import Path
 import zoo
 from benchmarks.bench import Bench, Row, at_least, at_most
 from benchmarks.training import trainer_for
-from zoo.console import verbosity
+from zoo._utils.console import verbosity
 from zoo.runs.checkpoints import Checkpoints
 
 FIFTY_RUNS = """

@@ -13,8 +13,8 @@ import numpy as np
 import zoo
 from benchmarks.bench import Bench, Row, at_most, seconds_of, shown
 from benchmarks.own_data import made_photos
-from zoo.backend import keras
-from zoo.console import verbosity
+from zoo._utils.console import verbosity
+from zoo._utils.libraries import keras
 
 SIZES = {"small": ("deep_cnn", 16, {"hidden": [32]}), "large": ("resnet18", 96, {"weights": "random"})}
 _OPENED = "import sys, keras; model = keras.saving.load_model(sys.argv[1] + '/model.keras'); "

@@ -11,7 +11,7 @@ import zoo
 from benchmarks.bench import Bench, Row, at_least, at_most, seconds_of
 from benchmarks.prediction import many_files, test_digits
 from benchmarks.training import trainer_for
-from zoo.data.omniglot import archive, one_shot_runs
+from zoo.data.named.omniglot import archive, one_shot_runs
 
 
 def one_shot_accuracy(model: object) -> float:

@@ -9,9 +9,9 @@ from PIL import Image
 import zoo
 from benchmarks.bench import Bench, Row, at_least, at_most, seconds_of
 from benchmarks.redrawing import STYLES, redrawn
-from zoo.data.named import MNIST
+from zoo.config.data import Data
+from zoo.data.named.catalogue import MNIST
 from zoo.data.request import Request
-from zoo.recipe.data import Data
 from zoo.tasks.multiclass import Multiclass
 
 MODEL = "mnist_fast"
@@ -69,8 +69,8 @@ def speed(bench: Bench) -> Iterator[Row]:
 
 
 def fidelity(bench: Bench) -> Iterator[Row]:
-    from zoo.artifacts.formats import RUN_FORMATS
-    from zoo.artifacts.litert import litert_format
+    from zoo.formats.litert import litert_format
+    from zoo.formats.writers import RUN_FORMATS
 
     digits, y = test_digits()
     predictor, rng = zoo.Predictor(MODEL), np.random.default_rng(0)

@@ -50,8 +50,8 @@ def _seconds_on_cluster(bench: Bench, workers: int) -> float:
 _TIMED_STUDY = """
 import pathlib, sys, tempfile, time
 from distributed import Client
-from zoo.recipe.loading import load_recipe
-from zoo.search.cluster import ClusterExecutor
+from zoo.config.loading import load_recipe
+from zoo.parallel.cluster import ClusterExecutor
 from zoo.search.space import space_of
 from zoo.search.study import Plan, Study
 

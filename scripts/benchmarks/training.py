@@ -10,7 +10,7 @@ import numpy as np
 
 import zoo
 from benchmarks.bench import Bench, Row, at_least, at_most, seconds_of, shown
-from zoo.console import verbosity
+from zoo._utils.console import verbosity
 from zoo.training.reading import dataset_for, source_for
 from zoo.training.requesting import requested_recipe
 
@@ -33,7 +33,7 @@ MODELS = {
 
 
 def trainer_for(recipe: str, overrides: dict[str, Any], data: Any = None, seed: int = 0, callbacks: Any = ()) -> Any:
-    from zoo.training.stages import Trainer
+    from zoo.training.trainer import Trainer
 
     chosen = requested_recipe(recipe, data, None, overrides, seed)
     return Trainer(
@@ -49,7 +49,7 @@ def fitted(*arguments: Any, **options: Any) -> Any:
 
 def examples_a_second(recipe: str, overrides: dict[str, Any], epochs: int) -> float:
     """In the quickest epoch of a long run that is stopped early."""
-    from zoo.backend import keras
+    from zoo._utils.libraries import keras
 
     ends = []
 
@@ -143,11 +143,11 @@ _TIMED_RUN = """
 import json, time
 began = time.perf_counter()
 import zoo
-from zoo import backend
+from zoo._utils import libraries
 from zoo import api
-backend.claim_process()
-backend.import_library("keras")
-from zoo.fitting.learner import Learner
+libraries.claim_process()
+libraries.import_library("keras")
+from zoo.engine.learner import Learner
 spent = {"imports": time.perf_counter() - began, "first": 0.0, "later": 0.0, "saving": 0.0}
 
 def timed(function, name):
@@ -165,8 +165,8 @@ print(json.dumps(spent | {"all": time.perf_counter() - began}))
 
 
 def shares(bench: Bench) -> Iterator[Row]:
-    from zoo.backend import tf
-    from zoo.graph import graph_of
+    from zoo._utils.libraries import tf
+    from zoo.surgery.graph import graph_of
 
     spent = bench.process("shares", "-c", _TIMED_RUN).result
     whole = spent.pop("all")

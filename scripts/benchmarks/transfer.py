@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.bench import Bench, Row, at_least, at_most, shown, spread
 from benchmarks.training import fitted, trainer_for
-from zoo.console import verbosity
-from zoo.recipe.loading import load_recipe
+from zoo._utils.console import verbosity
+from zoo.config.loading import load_recipe
 
 
 def finetune(bench: Bench) -> Iterator[Row]:

@@ -24,13 +24,14 @@ Scheduler = Annotated[str | None, typer.Option(metavar="tcp://HOST:PORT", help="
 
 
 def import_plugins(plugins: list[Path] | None) -> None:
-    from zoo import backend, registry
+    from zoo._utils import libraries
+    from zoo.config import registry
 
     if not plugins:
-        backend.claim_process()
+        libraries.claim_process()
     for path in plugins or ():
         if path.is_file():
-            backend.import_library("keras")  # Before the plugin does, so that it is done quietly.
+            libraries.import_library("keras")  # Before the plugin does, so that it is done quietly.
         registry.import_plugin(path)
 
 

@@ -17,9 +17,9 @@ _NO_SETTINGS = ("name", "description", "format_version")
 
 def list_all(plugin: common.Plugins = None) -> None:
     """List the recipes, the builders and the pretrained models."""
-    from zoo.names import CARD, MASTER
-    from zoo.recipe.loading import built_in_recipes, read_table
-    from zoo.registry import builders
+    from zoo._utils.names import CARD, MASTER
+    from zoo.config.loading import built_in_recipes, read_table
+    from zoo.config.registry import builders
     from zoo.runs.card import read_card
     from zoo.runs.folder import pretrained
 
@@ -43,8 +43,8 @@ def list_all(plugin: common.Plugins = None) -> None:
 
 
 def _print_layers(model: Any) -> None:
-    from zoo.blocks import anatomy_of
-    from zoo.graph import is_functional
+    from zoo.surgery.blocks import anatomy_of
+    from zoo.surgery.graph import is_functional
 
     if not is_functional(model):
         model.summary()
@@ -84,12 +84,12 @@ def show(
     plugin: common.Plugins = None,
 ) -> None:
     """Show the resolved recipe, the layers and the results."""
-    from zoo.artifacts.opening import is_model_file, load
-    from zoo.data.named import NAMED
+    from zoo._utils.names import RECIPE
+    from zoo.data.named.catalogue import NAMED
     from zoo.errors import ZooError
-    from zoo.names import RECIPE
-    from zoo.run import Run
+    from zoo.formats.opening import is_model_file
     from zoo.runs.folder import pretrained
+    from zoo.runs.run import Run, load
     from zoo.training.requesting import requested_recipe
 
     common.import_plugins(plugin)
@@ -108,7 +108,7 @@ def show(
             print("The layers depend on the data. Give --data to see them.")
             return
         from zoo.training.reading import dataset_for, source_for
-        from zoo.training.stages import first_model
+        from zoo.training.trainer import first_model
 
         try:
             _print_layers(first_model(recipe, dataset_for(recipe, source_for(recipe))))
@@ -121,11 +121,11 @@ def compare(
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: compare.png.")] = None,
 ) -> None:
     """Show runs side by side: their results, the settings that differ, and their curves."""
-    from zoo.files import free_name
-    from zoo.names import RECIPE
-    from zoo.recipe.loading import read_table
-    from zoo.recipe.merging import flatten
-    from zoo.run import Run
+    from zoo._utils.files import free_name
+    from zoo._utils.names import RECIPE
+    from zoo.config.loading import read_table
+    from zoo.config.merging import flatten
+    from zoo.runs.run import Run
     from zoo.tasks import task_of
 
     opened = {name: Run(name) for name in runs}

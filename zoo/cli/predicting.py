@@ -36,7 +36,7 @@ def predict(
     ] = None,
 ) -> None:
     """Predict, and write CSV rows: input, prediction, confidence."""
-    from zoo.files import atomic, refuse_to_overwrite
+    from zoo._utils.files import atomic, refuse_to_overwrite
     from zoo.inference.rows import write_rows
     from zoo.inference.streaming import predictions
 

@@ -40,7 +40,7 @@ def search(
     scheduler: common.Scheduler = None,
 ) -> None:
     """Search for better settings on validation data, and train the best."""
-    from zoo.recipe.loading import changed
+    from zoo.config.loading import changed
     from zoo.search.space import space_of
     from zoo.training.requesting import requested_recipe
 

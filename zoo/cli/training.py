@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import zoo
+from zoo._utils.names import MASTER, REPORT
 from zoo.cli import common
-from zoo.names import MASTER, REPORT
 
 if TYPE_CHECKING:
-    from zoo.run import Run
+    from zoo.runs.run import Run
 
 
 def print_result(run: "Run") -> None:
-    from zoo.artifacts.formats import RUN_FORMATS
+    from zoo.formats.writers import RUN_FORMATS
 
     card = run.card
     folder = str(run.path.relative_to(Path.cwd()) if run.path.is_relative_to(Path.cwd()) else run.path)
@@ -67,18 +67,18 @@ def rate(
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: range_test.png.")] = None,
 ) -> None:
     """Run the learning-rate range test, plot it, and suggest a rate."""
-    from zoo.files import free_name
+    from zoo._utils.files import free_name
     from zoo.training.requesting import requested_recipe
 
     common.import_plugins(plugin)
     chosen = requested_recipe(recipe, data, target or None, sets, seed)
     path = free_name(output, "range_test.png")
 
-    from zoo.fitting.range_test import range_test
     from zoo.report import plots
     from zoo.report.canvas import write_figure
+    from zoo.training.range_test import range_test
     from zoo.training.reading import dataset_for, source_for
-    from zoo.training.stages import Trainer
+    from zoo.training.trainer import Trainer
 
     test = range_test(Trainer(chosen, dataset_for(chosen, source_for(chosen))).stage(0))
     write_figure(plots.range_test(test), path)

@@ -1,1 +1,1 @@
-"""Labelled data: read from a name, a path or arrays, and split. No Keras here."""
+"""Data of each kind, and its splits. Training and prediction share the readers."""

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from zoo.console import say
-from zoo.files import atomic, cache_folder, remove_partials, remove_unused, scratch_folder
+from zoo._utils.console import say
+from zoo._utils.files import atomic, cache_folder, remove_partials, remove_unused, scratch_folder
 
 LOAD_WHOLE_BYTES = 64 * 2**20
 READ_BYTES = 4 * 2**20

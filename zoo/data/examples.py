@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from zoo.data.disk import Rows
+from zoo.data.spec import DataSpec, Factors
 from zoo.data.targets import Targets
 from zoo.runs.card import DataFacts, Input, Outcome
-from zoo.spec import DataSpec, Factors
 
 TRAIN, VALIDATION, TEST, UNUSED = 0, 1, 2, 3
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from zoo.config.data import Data
 from zoo.data.targets import TargetColumns, Targets
-from zoo.recipe.data import Data
 from zoo.runs.card import Card, Input
 
 

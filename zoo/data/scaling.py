@@ -4,7 +4,7 @@ import numpy as np
 
 from zoo.data.disk import READ_BYTES
 from zoo.data.examples import Examples
-from zoo.spec import Factors
+from zoo.data.spec import Factors
 
 
 def standardizing(examples: Examples) -> tuple[Factors, Factors]:

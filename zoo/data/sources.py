@@ -4,18 +4,18 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from zoo.data.arrays import from_python, holds_arrays, read_array_files
+from zoo.data.arrays.source import from_python, holds_arrays, read_array_files
 from zoo.data.examples import Source
-from zoo.data.named import NAMED
+from zoo.data.named.catalogue import NAMED
 from zoo.data.request import Request
+from zoo.data.tables.opening import open_table, table_files
+from zoo.data.tables.table import Table, table_from_python
 from zoo.errors import ZooError, unknown
-from zoo.tables.opening import open_table, table_files
-from zoo.tables.table import Table, table_from_python
 
 
 def _from_table(table: Table, request: Request) -> Source:
-    from zoo.data.listings import path_columns, read_listing
-    from zoo.data.tables import read_table_source
+    from zoo.data.images.listings import path_columns, read_listing
+    from zoo.data.tables.source import read_table_source
 
     with closing(table):
         for_images = request.like.input.kind == "image" if request.like else request.images or len(table.names) <= 3
@@ -41,7 +41,7 @@ def read_source(data: Any, request: Request) -> Source:
     if holds_arrays(path):
         return read_array_files(path, request)
     if path.is_dir() and (request.images or any(child.is_dir() for child in path.iterdir()) or not table_files(path)):
-        from zoo.data.images import read_image_folder
+        from zoo.data.images.source import read_image_folder
 
         return read_image_folder(path, request)
     settings, like = request.settings, request.like

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from zoo.config.data import Data
 from zoo.data.examples import TEST, TRAIN, UNUSED, VALIDATION, Source
 from zoo.errors import ZooError
-from zoo.recipe.data import Data
 
 Fold = tuple[int, int]
 """Which fold to validate on, from 0, and how many there are."""

@@ -1,1 +1,1 @@
-"""Prediction and evaluation on ONNX Runtime: the only code that predicts. It never imports TensorFlow."""
+"""Using a finished run: prediction and evaluation, which never import TensorFlow, and export."""

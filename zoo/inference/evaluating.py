@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from zoo.console import say
+from zoo._utils.console import say
+from zoo.config.data import Data
+from zoo.config.loading import recorded_data
 from zoo.data.disk import READ_BYTES
 from zoo.data.examples import TEST, Examples, Source
-from zoo.data.named import NAMED
+from zoo.data.named.catalogue import NAMED
 from zoo.data.request import Request
 from zoo.data.sources import read_source
 from zoo.errors import ZooError
 from zoo.inference.predictor import Predictor
-from zoo.recipe.data import Data
-from zoo.recipe.loading import recorded_data
 from zoo.runs.card import Card
 from zoo.tasks import read_targets, task_of
 from zoo.tasks.datasets import make_dataset

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from zoo.artifacts.sessions import open_session
+from zoo._utils.machine import cores
+from zoo._utils.names import ONNX
 from zoo.errors import ZooError, listing
+from zoo.formats.sessions import open_session
 from zoo.inference.preparing import as_array, batches, checked_array
-from zoo.layer_names import EMBEDDING, INPUTS
-from zoo.machine import cores
-from zoo.names import ONNX
 from zoo.runs.folder import checked_file, open_run
+from zoo.surgery.layer_names import EMBEDDING, INPUTS
 from zoo.tasks import task_of
 
 _VALUES_A_CALL = 2**16  # Few enough for a small network's activations to stay in the CPU's cache.

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from zoo.data.arrays.reading import as_batch, as_numbers, in_range, read_numpy, require_finite
 from zoo.errors import ZooError
-from zoo.inputs.arrays import as_batch, as_numbers, in_range, read_numpy, require_finite
 from zoo.runs.card import Input
 from zoo.runs.folder import open_run
 
@@ -47,7 +47,7 @@ def _rows_a_batch(described: Input) -> int:
 
 
 def _picture_batches(items: Iterator[Any], described: Input, on_error: OnError, report_empty: bool) -> Iterator[Batch]:
-    from zoo.inputs.images import image_files, on_all_cores, read_pixels
+    from zoo.data.images.reading import image_files, on_all_cores, read_pixels
 
     def expanded() -> Iterator[Any]:
         for item in items:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from zoo.spreadsheets import as_text
+from zoo._utils.spreadsheets import as_text
 from zoo.tasks.base import Columns
 
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from zoo.console import say
+from zoo._utils.console import say
+from zoo.data.tables.cells import tidy
+from zoo.data.tables.encoding import encode_table, matched_columns
+from zoo.data.tables.opening import open_table
+from zoo.data.tables.reading import Reader
+from zoo.data.tables.table import table_from_python
+from zoo.data.tables.totals import non_examples
 from zoo.runs.card import Input
-from zoo.tables.cells import tidy
-from zoo.tables.encoding import encode_table, matched_columns
-from zoo.tables.opening import open_table
-from zoo.tables.reading import Reader
-from zoo.tables.table import table_from_python
-from zoo.tables.totals import non_examples
 
 
 def table_batches(source: Any, described: Input) -> Iterator[tuple[list[str], np.ndarray]]:

@@ -1,7 +1,1 @@
-"""The builders. Each file here registers its own, so adding a file adds a model."""
-
-import importlib
-import pkgutil
-
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+"""The builders, and what they are made of. Each file registers its own, so adding a file adds a model."""

@@ -6,12 +6,12 @@ import math
 
 import numpy as np
 
-from zoo.backend import keras
+from zoo._utils.libraries import keras
+from zoo.data.spec import DataSpec, rescaled
 from zoo.errors import ZooError
-from zoo.layer_names import CHANNEL_MIXER, Tensor
-from zoo.models.backbone import MEAN, STD
+from zoo.models.backbones.layers import MEAN, STD
 from zoo.models.parts import as_image
-from zoo.spec import DataSpec, rescaled
+from zoo.surgery.layer_names import CHANNEL_MIXER, Tensor
 
 _CENTRED = ("mobilenet_", "mobilenetv2", "inception", "xception", "nasnet", "resnet50v2", "resnet101v2", "resnet152v2")
 _BGR_MEANS = np.array([103.939, 116.779, 123.68])

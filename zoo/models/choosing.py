@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from zoo.backend import keras
-from zoo.blocks import anatomy_of
-from zoo.building import build_model
+from zoo._utils.libraries import keras
+from zoo.config.options import resolve_model
+from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset, Examples
 from zoo.errors import MissingWeights
-from zoo.graph import graph_of
-from zoo.layer_names import CENTRE
+from zoo.models.building import build_model
 from zoo.models.cutting import averaged
-from zoo.recipe.options import resolve_model
-from zoo.recipe.schema import Recipe
+from zoo.surgery.blocks import anatomy_of
+from zoo.surgery.graph import graph_of
+from zoo.surgery.layer_names import CENTRE
 from zoo.tasks import task_of
 
 QUICK_TO_TRAIN, BEST_FROZEN = "resnet18", "dinov2_small"
@@ -41,9 +41,9 @@ def leave_one_out_error(features: np.ndarray, targets: np.ndarray) -> float:
 
 def _features(model: keras.Model, ends: list[Any], recipe: Recipe, examples: Examples) -> list[np.ndarray]:
     """The values of several of a model's rows, from one pass."""
-    from zoo.fitting.evaluation import Evaluator
-    from zoo.fitting.passes import graph_forward
-    from zoo.fitting.strategy import uses_bfloat16
+    from zoo.engine.evaluation import Evaluator
+    from zoo.engine.passes import graph_forward
+    from zoo.engine.strategy import uses_bfloat16
 
     both = keras.Model(model.inputs[0], keras.layers.Concatenate()(ends) if len(ends) > 1 else ends[0])
     features = Evaluator(graph_forward(graph_of(both), uses_bfloat16(recipe.fits[0]))).outputs(examples)

@@ -6,17 +6,17 @@ import math
 import re
 from typing import Literal
 
-from zoo.backend import keras
-from zoo.blocks import Anatomy, anatomy_of, feature_steps
-from zoo.copying import Copier
+from zoo._utils.libraries import keras
+from zoo.data.spec import DataSpec
 from zoo.errors import ZooError
-from zoo.graph import Step
-from zoo.layer_names import FEATURES, INPUTS, MEMBER_PREFIX, Tensor
 from zoo.models import parts
 from zoo.models.style import Style
-from zoo.spec import DataSpec
+from zoo.surgery.blocks import Anatomy, anatomy_of, feature_steps
+from zoo.surgery.copying import Copier
+from zoo.surgery.graph import Step
+from zoo.surgery.layer_names import FEATURES, INPUTS, MEMBER_PREFIX, Tensor
+from zoo.surgery.towers import with_one_input
 from zoo.tasks import task_for_head
-from zoo.towers import with_one_input
 
 Pooling = Literal["auto", "average", "max", "flatten"]
 _MOST_VALUES_TO_FLATTEN = 8192

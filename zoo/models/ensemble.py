@@ -5,23 +5,22 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from zoo.artifacts.opening import load
-from zoo.backend import keras
-from zoo.building import build_model
-from zoo.copying import Copier
+from zoo._utils.libraries import keras
+from zoo.config.data import Names
+from zoo.config.loading import recorded_data
+from zoo.config.options import InnerModel
+from zoo.config.recipe import Recipe
+from zoo.config.registry import register_model
 from zoo.data.examples import Dataset
-from zoo.data.named import NAMED
+from zoo.data.named.catalogue import NAMED
+from zoo.data.spec import DataSpec
 from zoo.errors import ZooError, listing
-from zoo.graph import graph_of
-from zoo.layer_names import INPUTS, LOGITS, OUTPUT
+from zoo.models.building import build_model
 from zoo.models.hooks import Hooks
-from zoo.recipe.data import Names
-from zoo.recipe.loading import recorded_data
-from zoo.recipe.options import InnerModel
-from zoo.recipe.schema import Recipe
-from zoo.registry import register_model
-from zoo.run import Run
-from zoo.spec import DataSpec
+from zoo.runs.run import Run, load
+from zoo.surgery.copying import Copier
+from zoo.surgery.graph import graph_of
+from zoo.surgery.layer_names import INPUTS, LOGITS, OUTPUT
 from zoo.tasks import task_named
 
 

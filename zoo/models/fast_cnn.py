@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from typing import Literal
 
-from zoo.backend import keras
+from zoo._utils.libraries import keras
+from zoo.config.registry import register_model
+from zoo.config.section import Counts
+from zoo.data.spec import DataSpec
 from zoo.models.parts import as_image, conv_block, dense_blocks, dropped, flattened, head, scaled_input
 from zoo.models.style import ConvStyle
-from zoo.recipe.section import Counts
-from zoo.registry import register_model
-from zoo.spec import DataSpec
 
 
 @register_model("fast_cnn", images=True)

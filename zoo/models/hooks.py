@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from zoo.backend import keras
+from zoo._utils.libraries import keras
+from zoo.config.recipe import Recipe
+from zoo.config.registry import traits_of
 from zoo.data.examples import Dataset
-from zoo.recipe.schema import Recipe
-from zoo.registry import traits_of
-from zoo.run import Run
+from zoo.runs.run import Run
 
 
 class Hooks:

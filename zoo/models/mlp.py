@@ -1,11 +1,11 @@
 from __future__ import annotations
 
-from zoo.backend import keras
+from zoo._utils.libraries import keras
+from zoo.config.registry import register_model
+from zoo.config.section import Counts
+from zoo.data.spec import DataSpec
 from zoo.models.parts import dense_blocks, dropped, head, scaled_input
 from zoo.models.style import Style
-from zoo.recipe.section import Counts
-from zoo.registry import register_model
-from zoo.spec import DataSpec
 
 
 @register_model("mlp")

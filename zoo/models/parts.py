@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from zoo.backend import keras
+from zoo._utils.libraries import keras
+from zoo._utils.machine import require_memory
+from zoo.data.spec import DataSpec, rescaled
 from zoo.errors import ZooError
-from zoo.layer_names import FEATURES, INPUTS, LOGITS, Tensor
-from zoo.machine import require_memory
 from zoo.models.style import ConvStyle, Style
-from zoo.spec import DataSpec, rescaled
+from zoo.surgery.layer_names import FEATURES, INPUTS, LOGITS, Tensor
 from zoo.tasks import task_named
 
 _MOST_CELLS_TO_FLATTEN = 16 * 16

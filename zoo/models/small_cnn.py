@@ -1,11 +1,11 @@
 from __future__ import annotations
 
-from zoo.backend import keras
+from zoo._utils.libraries import keras
+from zoo.config.registry import register_model
+from zoo.config.section import Count
+from zoo.data.spec import DataSpec
 from zoo.models.parts import as_image, conv_block, dropped, flattened, head, scaled_input
 from zoo.models.style import ConvStyle
-from zoo.recipe.section import Count
-from zoo.registry import register_model
-from zoo.spec import DataSpec
 
 
 @register_model("small_cnn", images=True)

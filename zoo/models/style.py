@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from zoo.backend import keras
-from zoo.recipe.section import Count, NonNegative, Positive, Share
+from zoo._utils.libraries import keras
+from zoo.config.section import Count, NonNegative, Positive, Share
 
 Activation = Literal["relu", "leaky_relu", "elu", "selu", "tanh", "sigmoid", "gelu", "silu"]
 Initializer = Literal[

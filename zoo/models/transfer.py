@@ -5,27 +5,27 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from zoo.artifacts.opening import is_model_file, load
-from zoo.backend import keras
-from zoo.blocks import anatomy_of, feature_steps
-from zoo.building import build_model
+from zoo._utils.libraries import keras
+from zoo.config.recipe import Recipe
+from zoo.config.registry import register_model, traits_of
+from zoo.config.section import Count, NonNegative, Share
 from zoo.data.examples import Dataset
+from zoo.data.spec import DataSpec
 from zoo.errors import ZooError
-from zoo.graph import leaf_layers
-from zoo.layer_names import CENTRE, CHANNEL_MIXER, INPUTS
+from zoo.formats.opening import is_model_file
 from zoo.models import choosing, parts
 from zoo.models.adapting import Recolouring, adapted, application_recolouring, to_range
-from zoo.models.backbone import Weights
+from zoo.models.backbones.layers import Weights
+from zoo.models.building import build_model
 from zoo.models.cutting import Pooling, body, copier_for
 from zoo.models.hooks import Hooks
 from zoo.models.style import Style
-from zoo.recipe.schema import Recipe
-from zoo.recipe.section import Count, NonNegative, Share
-from zoo.registry import register_model, traits_of
-from zoo.run import Run
 from zoo.runs.folder import open_run
-from zoo.spec import DataSpec
-from zoo.towers import with_one_input
+from zoo.runs.run import Run, load
+from zoo.surgery.blocks import anatomy_of, feature_steps
+from zoo.surgery.graph import leaf_layers
+from zoo.surgery.layer_names import CENTRE, CHANNEL_MIXER, INPUTS
+from zoo.surgery.towers import with_one_input
 
 
 def is_backbone(name: str) -> bool:

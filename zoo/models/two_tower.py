@@ -4,20 +4,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from zoo.artifacts.opening import load
-from zoo.backend import keras
-from zoo.building import build_model
-from zoo.copying import Copier
-from zoo.graph import Graph, graph_of
-from zoo.layer_names import EMBEDDING, FEATURES, INPUTS, LOGITS, Tensor
+from zoo._utils.libraries import keras
+from zoo.config.options import InnerModel
+from zoo.config.registry import register_model
+from zoo.config.section import Count, Counts
+from zoo.data.spec import DataSpec
+from zoo.models.building import build_model
 from zoo.models.parts import dense_blocks, head
 from zoo.models.style import Style
-from zoo.recipe.options import InnerModel
-from zoo.recipe.section import Count, Counts
-from zoo.registry import register_model
-from zoo.spec import DataSpec
+from zoo.runs.run import load
+from zoo.surgery.copying import Copier
+from zoo.surgery.graph import Graph, graph_of
+from zoo.surgery.layer_names import EMBEDDING, FEATURES, INPUTS, LOGITS, Tensor
+from zoo.surgery.towers import copy_of_tower
 from zoo.tasks import task_named
-from zoo.towers import copy_of_tower
 
 _FIRST_JOIN_BLOCK = 100  # Past any tower's blocks.
 

@@ -7,7 +7,7 @@ from typing import IO, Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from zoo.files import atomic
+from zoo._utils.files import atomic
 
 matplotlib.rcParams.update(
     {

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Self
 
-from zoo.processes import failure_of, start_module
+from zoo._utils.processes import failure_of, start_module
 
 
 class Drawing:

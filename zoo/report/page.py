@@ -6,9 +6,9 @@ from pathlib import Path
 
 import jinja2
 
-from zoo.files import write_text
-from zoo.names import CARD, EVIDENCE, RECIPE, REPORT, WORK
-from zoo.runs.bundles import read_bundle
+from zoo._utils.bundles import read_bundle
+from zoo._utils.files import write_text
+from zoo._utils.names import CARD, EVIDENCE, RECIPE, REPORT, WORK
 from zoo.runs.card import Card, read_card
 from zoo.runs.evidence import Evidence
 from zoo.tasks import task_of

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL.Image import Image
 
-from zoo.files import atomic
-from zoo.names import HISTORY
+from zoo._utils.files import atomic
+from zoo._utils.names import HISTORY
 from zoo.report import plots
 from zoo.report.canvas import save_figure
 from zoo.report.page import mistakes_of

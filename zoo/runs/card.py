@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from zoo._utils.files import write_text
 from zoo.errors import ZooError
-from zoo.files import write_text
 from zoo.runs.migrations import migrated_card
 
 FORMAT_VERSION = 2
@@ -126,6 +126,11 @@ class Card(Outcome):
         """The main result in words, from the test split if there is one."""
         split = next((name for name in ("test", "validation") if name in self.headlines), None)
         return f"{split} {self.headlines[split]}" if split else "no held-out score"
+
+    @property
+    def for_exports(self) -> dict[str, Any]:
+        """The part that travels inside each model file."""
+        return self.model_dump(mode="json", include={"name", "input", *Outcome.model_fields})
 
     def write(self, path: Path) -> None:
         table = {"format_version": self.format_version, "name": self.name} | self.model_dump(mode="json")

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from zoo.console import say
+from zoo._utils.bundles import read_bundle, write_bundle
+from zoo._utils.console import say
 from zoo.errors import ZooError
-from zoo.runs.bundles import read_bundle, write_bundle
 
 _MOST_TIME_SHARE = 0.01
 

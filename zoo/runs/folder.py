@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 
+from zoo._utils.files import remove_partials, sha256
+from zoo._utils.names import CARD, STUDY, WORK
 from zoo.errors import ZooError, unknown
-from zoo.files import remove_partials, sha256
-from zoo.names import CARD, STUDY, WORK
 from zoo.runs.card import Card, read_card
 
 _LOCK = ".lock"

@@ -4,7 +4,7 @@ import csv
 from pathlib import Path
 from typing import Any
 
-from zoo.files import write_csv
+from zoo._utils.files import write_csv
 
 Row = dict[str, Any]
 """One epoch. Callbacks may add columns of their own."""

@@ -1,1 +1,1 @@
-"""Many runs: ensemble members, trials, folds and seeds, and the executors that they go through."""
+"""Searching a recipe's settings: spaces, studies and trials."""

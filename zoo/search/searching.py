@@ -5,16 +5,16 @@ import statistics
 from pathlib import Path
 from typing import Any
 
+from zoo._utils.files import write_csv, write_text
+from zoo._utils.names import WORK
 from zoo.api import run_recipe
+from zoo.config.fit import higher_is_better
+from zoo.config.loading import changed
+from zoo.config.recipe import Recipe
 from zoo.errors import Interrupted, ZooError
-from zoo.files import write_csv, write_text
-from zoo.names import WORK
-from zoo.recipe.fit import higher_is_better
-from zoo.recipe.loading import changed
-from zoo.recipe.schema import Recipe
-from zoo.run import Run
+from zoo.parallel.placing import open_executor
 from zoo.runs.folder import claimed, latest_folder, new_folder
-from zoo.search.placing import open_executor
+from zoo.runs.run import Run
 from zoo.search.space import Space
 from zoo.search.study import MAX_TRIALS, Plan, Study
 from zoo.training.requesting import Job

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from zoo.config.loading import changed
+from zoo.config.merging import flatten, parse_assignment, parse_value
+from zoo.config.recipe import Recipe
 from zoo.errors import ZooError
-from zoo.recipe.loading import changed
-from zoo.recipe.merging import flatten, parse_assignment, parse_value
-from zoo.recipe.schema import Recipe
 
 GRID_POINTS = 4
 # Varying these would move test examples into training, or compare trials on different examples.

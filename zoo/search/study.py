@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from zoo.console import say
+from zoo._utils.console import say
+from zoo._utils.names import STUDY
+from zoo.config.fit import higher_is_better
+from zoo.config.loading import changed
+from zoo.config.merging import differences, flatten
+from zoo.config.recipe import Recipe
+from zoo.config.registry import traits_of
 from zoo.data.examples import Dataset, Source
 from zoo.errors import ZooError, import_extra
-from zoo.names import STUDY
-from zoo.recipe.fit import higher_is_better
-from zoo.recipe.loading import changed
-from zoo.recipe.merging import differences, flatten
-from zoo.recipe.schema import Recipe
-from zoo.registry import traits_of
-from zoo.search.executors import Executor
+from zoo.parallel.executors import Executor
 from zoo.search.space import Space
 from zoo.search.trials import Result, run_trial
 from zoo.tasks import task_of

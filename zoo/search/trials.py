@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass, field
 
-from zoo.console import verbosity
+from zoo._utils.console import verbosity
+from zoo.config.fit import higher_is_better
+from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset
 from zoo.errors import ZooError
-from zoo.recipe.fit import higher_is_better
-from zoo.recipe.schema import Recipe
 from zoo.training.scoring import fitted_task, held_out_outputs
 
 
@@ -29,8 +29,8 @@ class _Pruned(Exception):
 
 def run_trial(folds: list[Dataset], recipe: Recipe, seeds: int, metric: str, bars: dict[int, float]) -> Result:
     """The trial gives up at a waypoint where it is worse than `bars`, the medians of the finished trials."""
-    from zoo.fitting.callbacks import Waypoints
-    from zoo.training.stages import Trainer
+    from zoo.engine.callbacks import Waypoints
+    from zoo.training.trainer import Trainer
 
     result, began, sign = Result(), time.monotonic(), 1 if higher_is_better(metric) else -1
 

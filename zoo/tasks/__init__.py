@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from zoo.backend import keras
-from zoo.blocks import last_activation
+from zoo._utils.libraries import keras
 from zoo.data.targets import TargetColumns, Targets
 from zoo.errors import ZooError, unknown
 from zoo.runs.card import Outcome
+from zoo.surgery.blocks import last_activation
 from zoo.tasks.base import Task
 from zoo.tasks.binary import Binary
 from zoo.tasks.multiclass import Multiclass

@@ -9,18 +9,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from zoo.backend import keras
+from zoo._utils.libraries import keras
+from zoo.config.data import Data
+from zoo.config.fit import Fit
 from zoo.data.examples import Dataset, Examples, Source
+from zoo.data.spec import DataSpec
 from zoo.data.splits import Fold, split
 from zoo.data.targets import TargetColumns, Targets
+from zoo.engine.objective import Objective
 from zoo.errors import ZooError
-from zoo.fitting.objective import Objective
-from zoo.layer_names import INPUTS, OUTPUT, Tensor
-from zoo.recipe.data import Data
-from zoo.recipe.fit import Fit
 from zoo.runs.card import Outcome, Scores
 from zoo.runs.evidence import EmbeddingMap, Evidence
-from zoo.spec import DataSpec
+from zoo.surgery.layer_names import INPUTS, OUTPUT, Tensor
 
 Columns = dict[str, Any]
 """Columns of predictions by their names, each with one cell for each input."""

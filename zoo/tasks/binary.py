@@ -6,12 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from zoo.backend import keras
-from zoo.fitting.objective import Objective, loss_name, make_objective, unsuited
-from zoo.layer_names import OUTPUT, Tensor
-from zoo.recipe.fit import Fit
+from zoo._utils.libraries import keras
+from zoo.config.fit import Fit
+from zoo.data.spec import DataSpec
+from zoo.engine.objective import Objective, loss_name, make_objective, unsuited
 from zoo.runs.card import Outcome
-from zoo.spec import DataSpec
+from zoo.surgery.layer_names import OUTPUT, Tensor
 from zoo.tasks.chances import best_threshold, per_class
 from zoo.tasks.multiclass import Multiclass
 

@@ -4,12 +4,12 @@ import zlib
 
 import numpy as np
 
+from zoo.config.data import Data
 from zoo.data.examples import TEST, TRAIN, VALIDATION, Dataset, Source
+from zoo.data.spec import DataSpec
 from zoo.data.splits import Fold
 from zoo.errors import ZooError
-from zoo.recipe.data import Data
 from zoo.runs.card import DataFacts
-from zoo.spec import DataSpec
 from zoo.tasks import task_named, task_of
 
 

@@ -7,19 +7,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from zoo.backend import keras
-from zoo.console import say
+from zoo._utils.console import say
+from zoo._utils.libraries import keras
+from zoo.config.data import Data
+from zoo.config.fit import Fit
 from zoo.data.examples import TRAIN, UNUSED, Examples, Source
+from zoo.data.spec import DataSpec
 from zoo.data.splits import Fold, split
 from zoo.data.targets import TargetColumns, Targets
+from zoo.engine.objective import Objective, loss_name, make_objective
 from zoo.errors import ZooError, listing, unknown
-from zoo.fitting.objective import Objective, loss_name, make_objective
-from zoo.layer_names import Tensor
-from zoo.recipe.data import Data
-from zoo.recipe.fit import Fit
 from zoo.runs.card import Outcome, Scores
 from zoo.runs.evidence import Evidence
-from zoo.spec import DataSpec
+from zoo.surgery.layer_names import Tensor
 from zoo.tasks.base import Columns, Measures, Task, class_names, rounded
 from zoo.tasks.chances import area, per_class, precision_recall_f1
 

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from zoo.backend import keras
+from zoo._utils.libraries import keras
+from zoo.config.data import Data
+from zoo.config.fit import Fit
 from zoo.data.examples import Dataset, Source
+from zoo.data.spec import DataSpec, rescaled
 from zoo.data.targets import TargetColumns, Targets
+from zoo.engine.objective import Objective, loss_name, make_objective, unsuited
 from zoo.errors import ZooError
-from zoo.fitting.objective import Objective, loss_name, make_objective, unsuited
-from zoo.layer_names import OUTPUT, Tensor
-from zoo.recipe.data import Data
-from zoo.recipe.fit import Fit
 from zoo.runs.card import Outcome, Scores
-from zoo.spec import DataSpec, rescaled
+from zoo.surgery.layer_names import OUTPUT, Tensor
 from zoo.tasks.base import Columns, Measures, Task
 
 MOST_NUMERIC_CLASSES = 20

@@ -1,1 +1,1 @@
-"""One run: recipe, data, model, stages, run folder."""
+"""The steps of one run, which `zoo/api.py` calls in order."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 
-from zoo.backend import keras
+from zoo._utils.libraries import keras
+from zoo._utils.machine import require_memory
+from zoo.config.recipe import Recipe
+from zoo.config.registry import traits_of
 from zoo.data.examples import Dataset
 from zoo.errors import ZooError
-from zoo.graph import graph_of
-from zoo.machine import require_memory
-from zoo.recipe.schema import Recipe
-from zoo.registry import traits_of
+from zoo.surgery.graph import graph_of
 from zoo.tasks import task_of
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset, Examples
-from zoo.recipe.schema import Recipe
 from zoo.runs.card import Card
 from zoo.runs.evidence import Evidence, Mistakes, Points
 from zoo.tasks import task_of
@@ -26,7 +26,7 @@ def _spread(examples: Examples, task: Task) -> Examples:
 
 
 def _augmented(samples: np.ndarray, recipe: Recipe, dataset: Dataset) -> np.ndarray | None:
-    from zoo.fitting.augment import Augmenter
+    from zoo.engine.augment import Augmenter
 
     if not (augment := next((fit.augment for fit in recipe.fits if fit.augment.active), None)):
         return None

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from zoo.console import say
+from zoo._utils.console import say
+from zoo._utils.files import atomic
+from zoo._utils.names import CARD
+from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset
-from zoo.files import atomic
 from zoo.models.hooks import hooks_of
-from zoo.names import CARD
-from zoo.recipe.schema import Recipe
-from zoo.run import Run
-from zoo.search.placing import open_executor
+from zoo.parallel.placing import open_executor
+from zoo.runs.run import Run
 from zoo.training.requesting import Job
 from zoo.training.trained import Record, Trained
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from zoo.console import is_verbose, say
+from zoo._utils.console import is_verbose, say
 
 Update = Callable[[int, list[dict[str, Any]]], None]
 _MOST_EPOCH_LINES = 30

@@ -5,15 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from zoo.backend import import_library
-from zoo.console import say
+from zoo._utils.console import say
+from zoo._utils.libraries import import_library
+from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset, Source
-from zoo.data.named import NAMED, IdxSet
+from zoo.data.named.catalogue import NAMED, IdxSet
 from zoo.data.request import Request
 from zoo.data.sources import read_source
 from zoo.data.splits import Fold
 from zoo.models.hooks import earlier_runs
-from zoo.recipe.schema import Recipe
 from zoo.tasks import read_targets, task_named, task_of
 from zoo.tasks.datasets import make_dataset
 from zoo.training.checks import check_against_data

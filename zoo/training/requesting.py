@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from zoo._utils.names import CARD
+from zoo.config.loading import load_recipe
+from zoo.config.merging import parse_assignment
+from zoo.config.options import with_paths
+from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset
 from zoo.errors import ZooError
-from zoo.names import CARD
-from zoo.recipe.loading import load_recipe
-from zoo.recipe.merging import parse_assignment
-from zoo.recipe.options import with_paths
-from zoo.recipe.schema import Recipe
 
 ARRAYS = "arrays from Python"
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from zoo._utils.files import write_csv, write_text
+from zoo._utils.names import CARD, RECIPE, WORK
+from zoo.config.loading import read_table, resolve
+from zoo.config.merging import differences, flatten
+from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset
 from zoo.errors import Interrupted, ZooError
-from zoo.files import write_csv, write_text
-from zoo.names import CARD, RECIPE, WORK
-from zoo.recipe.loading import read_table, resolve
-from zoo.recipe.merging import differences, flatten
-from zoo.recipe.schema import Recipe
 from zoo.runs.folder import claimed, new_folder
 
 # The data may move, since its fingerprint is checked. The others change no result.

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from zoo import machine
-from zoo.artifacts.master import random_inputs
-from zoo.backend import keras
+from zoo._utils import machine
+from zoo._utils.libraries import keras
 from zoo.data.labels import class_name
 from zoo.errors import ZooError
-from zoo.graph import is_functional
+from zoo.formats.master import random_inputs
 from zoo.report.drawing import PageAlone
-from zoo.run import Run
 from zoo.runs.card import Card, Input
 from zoo.runs.evidence import Evidence
 from zoo.runs.folder import claimed, open_run
+from zoo.runs.run import Run
+from zoo.surgery.graph import is_functional
 from zoo.tasks import task_for_model, task_named
-from zoo.training.finishing import finish, keep_model
+from zoo.training.finishing import Kept, finish, keep_model
 
 
 def _input(model: keras.Model, like: Card | None) -> Input:
@@ -72,7 +72,9 @@ def save(
         {"epoch": index + 1, **dict(zip(history, row, strict=True))}
         for index, row in enumerate(zip(*history.values(), strict=False))
     ]
+    sample = random_inputs(described.shape, described.white, len(model.inputs))
+    kept = Kept(model, card, Evidence(samples=np.stack(sample, axis=1)))
     with claimed(folder):
-        evidence = Evidence(samples=np.stack(random_inputs(described, len(model.inputs)), axis=1))
-        finish(folder, keep_model(folder, model, card, rows, evidence), PageAlone())
+        keep_model(folder, kept, rows)
+        finish(folder, kept, PageAlone())
     return Run(folder)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zoo import machine
-from zoo.backend import keras
+from zoo._utils import machine
+from zoo._utils.libraries import keras
+from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset
-from zoo.recipe.schema import Recipe
-from zoo.run import Run
 from zoo.runs.card import Card, Member
+from zoo.runs.run import Run
 from zoo.tasks import task_of
 from zoo.tasks.base import Task
 from zoo.training.trained import Trained
@@ -29,8 +29,8 @@ def _is_fair(split: str, dataset: Dataset, members: Sequence[Run]) -> bool:
 
 def held_out_outputs(trained: Trained, dataset: Dataset) -> Outputs:
     """This is the one time that the test set is read."""
-    from zoo.fitting.evaluation import Evaluator
-    from zoo.fitting.passes import forward_of
+    from zoo.engine.evaluation import Evaluator
+    from zoo.engine.passes import forward_of
 
     evaluator = Evaluator(forward_of(trained.model))
     fair = [split for split in dataset.held_out if _is_fair(split, dataset, trained.members)]

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from zoo.backend import keras
-from zoo.run import Run
+from zoo._utils.libraries import keras
 from zoo.runs.evidence import RangeTest
 from zoo.runs.history import Row
+from zoo.runs.run import Run
 
 
 class Record(BaseModel):

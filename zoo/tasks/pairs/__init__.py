@@ -12,20 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from zoo.backend import keras
+from zoo._utils.libraries import keras
+from zoo.config.data import Data
+from zoo.config.fit import Fit, Loss
 from zoo.data.examples import Dataset, Examples, Source
 from zoo.data.targets import TargetColumns, Targets
 from zoo.errors import ZooError
-from zoo.layer_names import INPUTS
-from zoo.recipe.data import Data
-from zoo.recipe.fit import Fit, Loss
 from zoo.runs.card import Outcome
 from zoo.runs.evidence import EmbeddingMap
+from zoo.surgery.layer_names import INPUTS
+from zoo.surgery.towers import tower_parts
 from zoo.tasks.base import Exercise
 from zoo.tasks.binary import Binary
 from zoo.tasks.multiclass import trained_classes
 from zoo.tasks.pairs.drawing import LEAST_HELD_OUT_PAIRS, can_pair, draw_pairs, drawn_pairs
-from zoo.towers import tower_parts
 
 OUTCOME = Outcome(task="pairs", classes=["different", "same"], positive="same")
 _ANSWERS = dict.fromkeys(("0", "false", "no", "n", "different"), 0) | dict.fromkeys(
@@ -123,7 +123,7 @@ class Pairs(Binary):
     def group_files(self, names: list[str]) -> Iterator[list[list[str]]]:
         """Files are taken two by two. A pair with an unreadable half is left out whole, so the rest stay paired."""
         if len(names) == 1 and names[0].lower().endswith((".csv", ".tsv")):
-            from zoo.data.listings import listed_files
+            from zoo.data.images.listings import listed_files
 
             names = listed_files(Path(names[0]), columns=2)
         if len(names) % 2 or any(Path(name).is_dir() for name in names):

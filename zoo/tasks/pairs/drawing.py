@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from zoo._utils.machine import require_memory
+from zoo.config.data import Data
 from zoo.data.examples import Dataset, Examples
 from zoo.errors import ZooError
-from zoo.machine import require_memory
-from zoo.recipe.data import Data
 
 LEAST_HELD_OUT_PAIRS = 2000
 MOST_HELD_OUT_PAIRS = 100_000

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from zoo.backend import keras, seeded
+from zoo._utils.libraries import keras, seeded
+from zoo.config.fit import Fit
 from zoo.data.examples import Dataset, Examples
-from zoo.fitting.evaluation import Evaluator
-from zoo.fitting.passes import graph_forward
-from zoo.graph import graph_of
-from zoo.layer_names import FEATURES, LOGITS, SHARED_EMBEDDING
-from zoo.recipe.fit import Fit
+from zoo.engine.evaluation import Evaluator
+from zoo.engine.passes import graph_forward
 from zoo.runs.card import Outcome, Scores, Similarity
 from zoo.runs.evidence import EmbeddingMap
+from zoo.surgery.graph import graph_of
+from zoo.surgery.layer_names import FEATURES, LOGITS, SHARED_EMBEDDING
+from zoo.surgery.towers import tower_part
 from zoo.tasks.base import Exercise, Task
 from zoo.tasks.chances import best_threshold, sigmoid
-from zoo.towers import tower_part
 
 _MAPPED_EXAMPLES = 400
 

@@ -1,0 +1,182 @@
+"""Text and Parquet files of any size, in DuckDB. Columns are c0, c1, ... there, so no user's text reaches SQL."""
+
+import csv
+import gzip
+import re
+import shutil
+import zlib
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import charset_normalizer
+import duckdb
+import numpy as np
+
+from zoo._utils.files import scratch_folder
+from zoo.data.tables.cells import Cell, name_key
+from zoo.data.tables.layout import (
+    MAX_COLUMNS,
+    MAX_ROW_BYTES,
+    Layout,
+    find_layout,
+    find_separator,
+    is_blank,
+    is_comment,
+    records,
+)
+from zoo.data.tables.table import Table
+from zoo.errors import ZooError
+
+_BYTES_LOOKED_AT = 4 * 2**20
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+
+
+def _open_text(path: Path) -> IO[str]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rb") as file:
+        head = file.read(_BYTES_LOOKED_AT)
+    if len(head) == _BYTES_LOOKED_AT:
+        head = head[: head.rfind(b"\n") // 2 * 2] or head
+    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None:
+        raise ZooError("it is not text in UTF-8, UTF-16 or Windows-1252")
+    return opener(path, "rt", encoding="utf-8-sig" if match.encoding in ("utf_8", "ascii") else match.encoding)
+
+
+def _is_remark(row: list[str], width: int) -> bool:
+    """Whether a row of the wrong width is no row of data: blank, a comment, a rule, or a line of prose."""
+    return (
+        is_blank(row)
+        or is_comment(row)
+        or (len(row) == 1 and width > 2 and bool(re.fullmatch(r"[-=_* ]+|.*[^\W\d]\S* .+", row[0])))
+    )
+
+
+class DuckTable(Table):
+    def __init__(self, title: str, paths: list[Path], header: str, expected: Collection[str]) -> None:
+        super().__init__(title, [], True, [])
+        self._folder = scratch_folder()
+        settings = {
+            "memory_limit": "320MB",
+            "temp_directory": self._folder.name,
+            "autoinstall_known_extensions": False,
+        }
+        self._database = duckdb.connect(config=settings)  # type: ignore[arg-type]
+        # In a notebook without ipywidgets the bar is off, and even setting it off is an error.
+        if self._query("SELECT current_setting('enable_progress_bar') AS shown")["shown"].item():
+            self._database.execute("SET enable_progress_bar = false")
+        self._files: list[tuple[int, Path, tuple[str, int, int] | None]] = []
+        for path in paths:
+            try:
+                if path.suffix.lower() in (".parquet", ".pq"):
+                    self._add_parquet(path)
+                else:
+                    self._add_text(path, header, expected)
+            except UnicodeError:
+                raise ZooError(
+                    f"{path} changes its encoding part of the way through. Save it again as UTF-8."
+                ) from None
+            except (duckdb.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
+                raise ZooError(f"{path} is damaged or cut off: {str(error).splitlines()[0][:200]}") from None
+            except ZooError as error:
+                raise ZooError(f"{path}: {str(error).rstrip('.')}.") from None
+
+    def _insert(
+        self, names: list[str], has_header: bool, columns: list[str], source: str, parameters: list[Any]
+    ) -> None:
+        if not self._files:
+            self.names, self.has_header = names, has_header
+            self._database.execute(f"CREATE TABLE cells ({', '.join(f'c{n} VARCHAR' for n in range(len(names)))})")
+        theirs = dict(zip(map(name_key, names), columns, strict=True))
+        if theirs.keys() != set(map(name_key, self.names)):
+            raise ZooError(f"its columns ({', '.join(names[:20])}) are not those of {self._files[0][1]}")
+        cells = [theirs[name_key(name)] for name in self.names]
+        # A row is blank if all its cells are. The first one nearly always settles that it is not.
+        filled = f"CASE WHEN trim({cells[0]}) <> '' THEN true ELSE trim(concat({', '.join(cells)})) <> '' END"
+        self._database.execute(f"INSERT INTO cells SELECT {', '.join(cells)} FROM {source} WHERE {filled}", parameters)
+        self.count = self._query("SELECT count(*) AS n FROM cells")["n"].item()
+
+    def _add_parquet(self, path: Path) -> None:
+        pattern, start = re.sub(r"([*?\[])", r"[\1]", str(path.resolve())), self.count
+        names = [row[0] for row in self._database.execute("DESCRIBE FROM read_parquet(?)", [pattern]).fetchall()]
+        if len(names) > MAX_COLUMNS:
+            raise ZooError(f"it has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}")
+        columns = [f"#{number + 1}::VARCHAR" for number in range(len(names))]
+        self._insert(find_layout([names], "yes").names, True, columns, "read_parquet(?)", [pattern])
+        self._files.append((start, path, None))
+
+    def _add_text(self, path: Path, header: str, expected: Collection[str]) -> None:
+        body, start = Path(self._folder.name, "body.csv"), self.count
+        with _open_text(path) as text, body.open("w", encoding="utf-8", newline="") as copy:
+            head = text.read(2 * MAX_ROW_BYTES) + text.readline(MAX_ROW_BYTES)
+            self.separator = find_separator(head)
+            rows = records(head, self.separator)
+            layout = find_layout([row for _, row in rows], header, expected)
+            skipped = rows[layout.first_row][0] if layout.first_row < len(rows) else head.count("\n") + 1
+            # DuckDB gets the rows alone, in UTF-8 with one kind of line end, and guesses nothing.
+            copy.write("".join(head.split("\n", skipped)[skipped:]))
+            shutil.copyfileobj(text, copy, 2**20)
+        self._read_body(body, layout)
+        body.unlink()
+        self._files.append((start, path, (self.separator, skipped, len(layout.names))))
+        self._check_rejects(skipped, len(layout.names))
+
+    def _read_body(self, body: Path, layout: Layout) -> None:
+        columns = [f"c{number}" for number in range(len(layout.names))]
+        source = (
+            "read_csv(?, columns = ?, delim = ?, quote = '\"', escape = '\"', new_line = '\\n', header = false, "
+            "auto_detect = false, store_rejects = true, "
+            f"max_line_size = {MAX_ROW_BYTES}, buffer_size = {8 * MAX_ROW_BYTES})"
+        )
+        parameters = [str(body), dict.fromkeys(columns, "VARCHAR"), self.separator]
+        self._insert(layout.names, layout.has_header, columns, source, parameters)
+
+    def _check_rejects(self, skipped: int, width: int) -> None:
+        rejects = self._database.execute(
+            "SELECT DISTINCT line, error_type::VARCHAR, csv_line FROM reject_errors ORDER BY line"
+        )
+        for line, kind, text in rejects.fetchall():
+            if "LINE SIZE" in kind:
+                raise ZooError(f"line {skipped + line} is over {MAX_ROW_BYTES:,} bytes, the limit for a cell or a row")
+            row = next((row for _, row in records(text or "", self.separator) if row), [])
+            if "QUOTE" in kind and not is_comment(row):
+                raise ZooError(f"line {skipped + line} has a quote that is not closed, or not doubled inside a cell")
+            if not _is_remark(row, width):
+                raise ZooError(f"line {skipped + line} has {len(row)} cells, but the other rows have {width}")
+        self._database.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
+
+    def _query(self, query: str, rows: range | None = None) -> dict[str, Any]:
+        if rows is not None:
+            query += f" WHERE rowid >= {rows.start} AND rowid < {rows.stop}"
+            query += f" AND rowid % {rows.step} = {rows.start % rows.step}" if rows.step > 1 else ""
+        return self._database.execute(query).fetchnumpy()
+
+    def cells(self, column: int, rows: range) -> list[Cell]:
+        return self._query(f"SELECT coalesce(c{column}, '') AS cell FROM cells", rows)["cell"].tolist()
+
+    def plain_numbers(self, column: int, rows: range, decimal: str) -> tuple[np.ndarray, dict[int, Cell]]:
+        plain = f"c{column}" if decimal == "." else f"translate(c{column}, ',.', '.,')"
+        number = f"CASE WHEN c{column} IS NULL THEN 'nan' ELSE coalesce(try_cast({plain} AS DOUBLE), 'inf') END"
+        values = self._query(f"SELECT ({number})::DOUBLE AS n FROM cells", rows)["n"]
+        if not (odd := np.flatnonzero(np.isinf(values))).size:
+            return values, {}
+        cells = self.cells(column, rows)
+        return np.where(np.isinf(values), np.nan, values), {place: cells[place] for place in odd.tolist()}
+
+    def _data_lines(self, path: Path, separator: str, skipped: int, width: int) -> Iterator[int]:
+        with _open_text(path) as text:
+            for _ in range(skipped):
+                text.readline()
+            reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+            yield from (skipped + reader.line_num for row in reader if len(row) >= width and not is_blank(row[:width]))
+
+    def place(self, row: int) -> str:
+        start, path, dialect = next(file for file in reversed(self._files) if file[0] <= row)
+        lines = self._data_lines(path, *dialect) if dialect else ()
+        line = next((line for index, line in enumerate(lines, start) if index == row), None)
+        return f"{path}, line {line}" if line else f"{path}, row {row - start + 1}"
+
+    def close(self) -> None:
+        self._database.close()
+        self._folder.cleanup()

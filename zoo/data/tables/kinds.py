@@ -1,0 +1,92 @@
+"""What kind of column each one is, judged from its name and from cells all over it."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from zoo.data.tables.cells import Cell, is_date, is_empty, is_number, label, tidy, unit_of
+
+_ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "#", "unnamed"}
+_ENTITIES = {
+    "customer", "client", "user", "patient", "subject", "participant", "person", "account", "member", "student",
+    "household", "employee", "session", "device",
+}  # fmt: skip
+_MANY = 20
+
+
+def words_of(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def names_an_entity(name: str) -> bool:
+    """As `customer` and `patient_no` do, and `customer_age` does not."""
+    words = [word.removesuffix("id") if word != "id" else word for word in words_of(name)]
+    return (
+        bool(words) and words[0] in _ENTITIES and set(words[1:]) <= {"id", "no", "nr", "number", "code", "key", "name"}
+    )
+
+
+@dataclass
+class Profile:
+    name: str
+    sample: list[Cell]
+
+    @cached_property
+    def counts(self) -> Counter[Cell]:
+        return Counter({cell: count for cell, count in Counter(self.sample).items() if not is_empty(cell)})
+
+    @cached_property
+    def unit(self) -> str:
+        """The one unit that all of the cells with a unit have, if most cells have it."""
+        some = list(self.counts)[:50]
+        units = {unit_of(cell) for cell in some} - {""}
+        return units.pop() if len(units) == 1 and sum(bool(unit_of(cell)) for cell in some) * 2 > len(some) else ""
+
+    def _mostly(self, fits: list[bool]) -> bool:
+        """A few odd cells do not change a column's kind. They are reported when it is read."""
+        share = sum(count for count, fit in zip(self.counts.values(), fits, strict=True) if fit) / self.counts.total()
+        odd = len(fits) - sum(fits)
+        return share >= 0.85 or (odd <= 3 and share >= 0.5 and sum(fits) > 3 * odd)
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        def fits(cell: Cell) -> bool:
+            return is_number(cell, self.unit) or (
+                " " in tidy(cell) and bool(unit_of(cell)) and len(self.counts) > _MANY
+            )
+
+        return bool(self.counts) and self._mostly([fits(cell) for cell in self.counts])
+
+    def _is_id(self) -> bool:
+        words, distinct = words_of(self.name), len(self.counts)
+        texts = [tidy(cell) for cell in self.sample]
+        whole = all(re.fullmatch(r"\d{1,18}", text) for text in texts)
+        if self.is_numeric and not all(re.fullmatch(r"-?\d+", label(cell)) for cell in self.counts):
+            return False
+        if names_an_entity(self.name):
+            return distinct >= 5
+        if words and (words[-1] in _ID_WORDS or words[0] in ("id", "unnamed")) and words[-2:] != [words[0], "index"]:
+            return distinct >= min(_MANY, len(texts))
+        if whole and len(texts) >= _MANY:
+            steps = {int(after) - int(before) for before, after in pairwise(texts)}
+            return len(steps) == 1 and min(steps) > 0 and int(texts[0]) <= 1 and self.name.startswith("column")
+        patterns = {re.sub(r"\d+", "0", tidy(cell)) for cell in self.counts}
+        return not self.is_numeric and distinct > 50 and len(patterns) == 1 and "0" in patterns.pop()
+
+    def kind(self) -> str:
+        """One of "number", "date", "category", "id", "text" and "empty"."""
+        if not any(map(label, set(self.sample))):
+            return "empty"
+        if self.counts and not self.is_numeric and self._mostly([is_date(cell) for cell in self.counts]):
+            return "date"
+        is_code = bool({"zip", "zipcode", "postcode", "postal", "plz"} & set(words_of(self.name)))
+        if not is_code and self._is_id():
+            return "id"
+        if self.is_numeric and not is_code and not any(re.fullmatch(r"0\d{3,}", tidy(cell)) for cell in self.counts):
+            return "number"
+        distinct = len({label(cell).casefold() for cell in self.counts})
+        if distinct > max(self.counts.total() / 2, 10) and not is_code:
+            return "text" if any(" " in tidy(cell) for cell in self.counts) or distinct < self.counts.total() else "id"
+        return "category"

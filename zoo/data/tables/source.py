@@ -1,0 +1,194 @@
+"""A table as a data source."""
+
+import hashlib
+import zlib
+from collections.abc import Callable
+
+import numpy as np
+
+from zoo._utils.files import sha256
+from zoo.config.data import Data
+from zoo.data.disk import spooled
+from zoo.data.examples import Encoded, Examples, Source
+from zoo.data.request import Request
+from zoo.data.scaling import standardizing
+from zoo.data.tables import features
+from zoo.data.tables.cells import label, tidy
+from zoo.data.tables.encoding import TARGET, encode_table, matched_columns
+from zoo.data.tables.kinds import names_an_entity
+from zoo.data.tables.opening import table_files
+from zoo.data.tables.reading import Reader
+from zoo.data.tables.table import Table
+from zoo.data.tables.targets import TableTargets, whole_column
+from zoo.data.tables.totals import non_examples
+from zoo.data.targets import Targets
+from zoo.errors import ZooError, listing
+from zoo.runs.card import Column, Input
+
+_REASONS = {"id": "an id", "text": "free text, or too many different values", "empty": "empty"}
+_MOST_NAMED_ROWS = 200_000
+
+
+def target_columns(table: Table, request: Request) -> list[int]:
+    settings, like = request.settings, request.like
+    if like and not (settings.target and table.has_header):
+        places = matched_columns(table, like.input)
+        if missing := [name for name in like.targets if name not in places]:
+            raise ZooError(f"{table.title} lacks the target {listing(missing)}. It has: {listing(table.names)}.")
+        return [places[name] for name in like.targets]
+    if not settings.target:
+        # A separator at the end of each line leaves a last column with nothing in it.
+        filled = (
+            index
+            for index in reversed(range(len(table.names)))
+            if any(map(tidy, table.cells(index, table.sample_rows)))
+        )
+        return [next(filled, len(table.names) - 1)]
+    names = [
+        part for name in settings.target for part in ([name] if table.index(name) is not None else name.split(","))
+    ]
+    return list(dict.fromkeys(table.find(name.strip(), "target") for name in names))
+
+
+def _columns(reader: Reader, settings: Data, targets: list[int]) -> list[Column]:
+    table = reader.table
+    reasons = {table.find(name, "excluded"): "excluded by the recipe" for name in settings.exclude}
+    if settings.group and settings.group != "rows":
+        reasons[table.find(settings.group, "group")] = _REASONS["id"]
+    reasons |= dict.fromkeys(targets, TARGET)
+    stated = {table.find(name, "data.types"): kind for name, kind in settings.types.items()}
+    columns = []
+    for index, name in enumerate(table.names):
+        kind = "" if index in reasons else stated.get(index) or reader.profile(index).kind()
+        if kind == "empty" and (late := _first_filled(table, index)):
+            reader.reprofile(index, late)
+            kind = reader.profile(index).kind()
+        if reason := reasons.get(index) or _REASONS.get(kind):
+            columns.append(Column(name=name, kind="ignored", reason=reason))
+        else:
+            day_first = {"date_day_first": True, "date_month_first": False}.get(kind)
+            columns.append(Column(name=name, kind=kind.partition("_")[0], day_first=day_first))  # type: ignore[arg-type]
+    return columns
+
+
+def _first_filled(table: Table, index: int) -> list[str | float]:
+    """Cells of a column that is filled so seldom that the sample missed them."""
+    found = ([cell for cell in table.cells(index, rows) if cell != "" and label(cell)] for rows in table.chunks())
+    return next(filter(None, found), [])[:2000]
+
+
+def _groups(reader: Reader, columns: list[Column], settings: Data, notes: list[str]) -> np.ndarray | None:
+    """By the recipe's column, or else by an id that repeats. A row with no id is a group of its own."""
+    table = reader.table
+    if settings.time or settings.group == "rows":
+        return None
+    ids = [index for index, column in enumerate(columns) if column.reason == _REASONS["id"]]
+    ids.sort(key=lambda index: (not names_an_entity(table.names[index]), len(reader.profile(index).counts)))
+    for index in [table.find(settings.group, "group")] if settings.group else ids[:3]:
+        groups = np.empty(table.count, np.int64)
+        for rows in table.chunks():
+            keys = (label(cell).casefold().encode() for cell in table.cells(index, rows))
+            groups[rows.start : rows.stop] = [
+                zlib.crc32(key) << 31 ^ zlib.adler32(key) if key else -1 - row
+                for key, row in zip(keys, rows, strict=True)
+            ]
+        if (distinct := len(np.unique(groups))) < table.count:
+            notes.append(
+                f'"{table.names[index]}" repeats ({distinct:,} values in {table.count:,} rows), '
+                "so each value stays on one side of the splits."
+            )
+            return groups
+    return None
+
+
+def _times(reader: Reader, columns: list[Column], name: str, kept: np.ndarray) -> np.ndarray:
+    index = reader.table.find(name, "time")
+    kind = "number" if reader.profile(index).is_numeric else "date"
+    times = whole_column(reader, index, Column(name=name, kind=kind, day_first=columns[index].day_first))  # type: ignore[arg-type]
+    if (empty := np.isnan(times) & kept).any():
+        raise ZooError(f'{reader.table.place(int(empty.argmax()))}: the time column "{name}" is empty.')
+    return times[kept]
+
+
+def _fingerprint(table: Table) -> str:
+    if files := table_files(table.title) if table.title != "the rows" else []:
+        return hashlib.sha256("".join(map(sha256, files)).encode()).hexdigest()
+    cells = [table.cells(index, range(table.count)) for index in range(len(table.names))]
+    return hashlib.sha256(repr(cells).encode()).hexdigest()
+
+
+def _row_names(table: Table, id_place: int | None, kept: np.ndarray) -> list[str]:
+    if table.count > _MOST_NAMED_ROWS:
+        return []
+    rows = range(table.count)
+    cells = [f"row {row + 1}" for row in rows] if id_place is None else table.cells(id_place, rows)
+    return [tidy(cell) for cell, keep in zip(cells, kept, strict=True) if keep]
+
+
+def read_table_source(table: Table, request: Request) -> Source:
+    settings, like = request.settings, request.like
+    if like and like.input.kind != "table":
+        raise ZooError(f"the model was not trained on a table, but {table.title} is one.")
+    skipped, places = non_examples(table), target_columns(table, request)
+    reader = Reader(table, skipped, None if like else settings.decimal)
+    targets = request.read_targets(TableTargets(reader, places, like.classes if like else []))
+    if not (kept := targets.present).any():
+        raise ZooError(f'{table.title}: the target "{table.names[places[0]]}" is empty in every row.')
+    dropped, targets = np.flatnonzero(~kept).tolist(), targets.take(kept)
+    reader.skipped.update(dropped)
+    fingerprint, notes = _fingerprint(table), list[str]()
+    is_split = not like or fingerprint == like.data.fingerprint
+    columns = _columns(reader, settings, places) if is_split else []
+    groups = _groups(reader, columns, settings, notes) if is_split else None
+    ids = [index for index, column in enumerate(columns) if column.reason == _REASONS["id"]]
+    id_place = max(ids, key=lambda index: len(reader.profile(index).counts), default=None)
+    return Source(
+        name=table.title,
+        targets=targets,
+        encode=_as_before(reader, like.input, kept)
+        if like
+        else _to_learn(reader, columns, id_place, targets, settings, kept),
+        fingerprint=fingerprint,
+        groups=None if groups is None else groups[kept],
+        times=_times(reader, columns, settings.time, kept) if settings.time and is_split else None,
+        names=_row_names(table, id_place, kept),
+        notes=notes,
+        left_out=[(f"{table.title}, data row {row + 1}", skipped.get(row, "it has no target")) for row in dropped],
+    )
+
+
+def _as_before(reader: Reader, described: Input, kept: np.ndarray) -> Callable[[np.ndarray], Encoded]:
+    blocks = (x[kept[rows.start : rows.stop]] for rows, x in encode_table(reader, described))
+    encoded = Encoded(spooled(blocks, described.shape, np.float32), described)
+    return lambda _: encoded
+
+
+def _to_learn(
+    reader: Reader, columns: list[Column], id_place: int | None, targets: Targets, settings: Data, kept: np.ndarray
+) -> Callable[[np.ndarray], Encoded]:
+    """Parse every row now, so that the table can be closed. What is learned waits for the split."""
+    used = {index: column for index, column in enumerate(columns) if column.kind != "ignored"}
+    if not used:
+        reasons = listing(f"{column.name} is {column.reason}" for column in columns)
+        raise ZooError(f"{reader.table.title} has no column to learn from: {reasons}.")
+    parsed, has_header = features.parse(reader, used, kept), reader.table.has_header
+
+    def encode(train_rows: np.ndarray) -> Encoded:
+        learned = features.learn(parsed, train_rows)
+        x = features.encode(parsed, learned)
+        described = Input(
+            kind="table",
+            shape=x.shape[1:],
+            columns=list((dict(enumerate(columns)) | dict(zip(used, learned, strict=True))).values()),
+            id_column=None if id_place is None else columns[id_place].name,
+            has_header=has_header,
+        )
+        notes = [
+            f'The column "{name}" alone all but gives the target away. If it is not known at the time of '
+            f'prediction, leave it out: --set "data.exclude={name}".'
+            for name in features.giveaways(parsed, train_rows, targets.y)
+        ]
+        scaling = standardizing(Examples(x, train_rows, train_rows)) if settings.standardize else (1.0, 0.0)
+        return Encoded(x, described, *scaling, notes=tuple(notes))
+
+    return encode

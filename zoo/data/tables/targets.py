@@ -1,0 +1,69 @@
+"""A table's target columns as classes or numbers."""
+
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+
+from zoo.data.labels import MAX_CLASSES, check_class_count, in_natural_order
+from zoo.data.tables.cells import label, label_key
+from zoo.data.tables.reading import Reader
+from zoo.data.targets import TargetColumns
+from zoo.errors import ZooError
+from zoo.runs.card import Column
+
+
+def whole_column(reader: Reader, index: int, column: Column) -> np.ndarray:
+    column = reader.settled(index, column)
+    return np.concatenate([reader.values(index, column, rows) for rows in reader.table.chunks()])
+
+
+def _classes(reader: Reader, index: int, known: list[str]) -> tuple[np.ndarray, list[str]]:
+    """Labels that differ only in letter case are one class, spelled as the model has it or as most rows do."""
+    table, numbers, spellings = reader.table, {"": 0}, Counter[str]()
+    blocks = []
+    for rows in table.chunks():
+        blocks.append(reader.codes(index, rows, numbers, room=MAX_CLASSES + 2))
+        check_class_count(len(numbers) - 1, f'{table.title}: the target "{table.names[index]}"')
+        for cell, count in Counter(table.cells(index, rows)).items():
+            spellings[label(cell)] += count
+    codes = np.concatenate(blocks)
+    codes[list(reader.skipped)] = 0
+    spelled = {label_key(name): name for name in [*sorted(spellings, key=lambda name: (spellings[name], name)), *known]}
+    used = np.bincount(codes, minlength=len(numbers)) > 0
+    classes = in_natural_order(spelled[key] for key, number in numbers.items() if key and used[number])
+    places = {name: place for place, name in enumerate(classes)}
+    return np.array([places.get(spelled.get(key, ""), -1) for key in numbers], np.int32)[codes], classes
+
+
+class TableTargets(TargetColumns):
+    def __init__(self, reader: Reader, indices: list[int], known: list[str], pictures: int = 0) -> None:
+        """`known` are a model's classes, whose spelling wins. `pictures` is how many image files a row lists."""
+        self.reader, self.indices, self.known = reader, indices, known
+        self.where, self.names = reader.table.title, [reader.table.names[index] for index in indices]
+        self.width, self.inputs = len(indices), max(pictures, 1)
+        self.are_numbers = all(reader.profile(index).is_numeric for index in indices)
+        are_whole = all(label(cell).isdecimal() for cell in reader.profile(indices[0]).counts)
+        self.are_class_numbers = bool(pictures) and self.width == 1 and are_whole
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        named = zip(self.indices, self.names, strict=True)
+        columns = [whole_column(self.reader, index, Column(name=name, kind="number")) for index, name in named]
+        y = np.stack(columns, axis=1, dtype=np.float32, casting="same_kind")
+        y[list(self.reader.skipped)] = np.nan
+        return y
+
+    @cached_property
+    def labels(self) -> tuple[np.ndarray, list[str]]:
+        if self.width > 1:
+            raise ZooError(f"{self.where}: classes need one target column, but there are {self.width}.")
+        return _classes(self.reader, self.indices[0], self.known)
+
+    def refuse_names(self) -> None:
+        y, classes = self.labels
+        if not self.are_class_numbers and len(classes) > max(20, np.count_nonzero(y >= 0) / 2):
+            raise ZooError(
+                f'{self.where}: the target "{self.names[0]}" has a different value in most rows, like a name or an '
+                f"id. Choose one with --target. The columns are: {', '.join(self.reader.table.names[:50])}."
+            )

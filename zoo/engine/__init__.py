@@ -1,0 +1,1 @@
+"""The fit engine: the only code that fits. Importing most of its modules imports Keras."""

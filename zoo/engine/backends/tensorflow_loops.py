@@ -1,0 +1,96 @@
+"""Compiling on TensorFlow: the loop of steps, and the reuse of earlier compiled code."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from zoo._utils.libraries import tf
+from zoo._utils.processes import environment
+from zoo.engine.backends.cache_key import cache_key
+from zoo.engine.backends.protocol import Loop, StepFunction, Strategy
+from zoo.engine.backends.side_by_side import SideBySide
+
+Runner = Callable[[list[Any], list[Any]], list[np.ndarray]]
+
+_MOST_GRAPHS_KEPT = 16
+
+
+_kept: OrderedDict[str, Runner] = OrderedDict()
+
+
+def _runner(function: Any, specs: list[Any], state: list[Any], key: str | None, threads: int = 0) -> Runner:
+    """Call it with flat arguments and with `state`. An earlier one with the same key serves again, which also
+    bounds memory: TensorFlow never frees what XLA has compiled."""
+    if key and (key := f"{key} {specs}") in _kept:
+        _kept.move_to_end(key)
+        return _kept[key]
+    traced = function.get_concrete_function(*specs)
+    places = {id(variable.value.handle): place for place, variable in enumerate(state)}
+    sources = [places.get(id(captured), captured) for captured in traced.captured_inputs]
+    is_whole = all(isinstance(source, int) or source.dtype != tf.resource for source in sources)
+
+    def run(arguments: list[Any], state: list[Any]) -> list[np.ndarray]:
+        captured = [state[source].value.handle if isinstance(source, int) else source for source in sources]
+        return [result.numpy() for result in traced._call_flat(list(map(tf.convert_to_tensor, arguments)), captured)]
+
+    runner = SideBySide(traced, sources, state, threads) if threads and is_whole else run
+    if key and is_whole:
+        _kept[key] = runner
+    if len(_kept) > _MOST_GRAPHS_KEPT:
+        _kept.popitem(last=False)
+    return runner
+
+
+def _tuned_xla() -> AbstractContextManager[None]:
+    """Without its YNNPACK fusions, XLA runs a small dense step 15% faster. It reads its flags once, on first use,
+    and aborts on one that it does not know, so this is only for the release that it was measured on."""
+    flags = {"XLA_FLAGS": "--xla_cpu_experimental_ynn_fusion_type="} if tf.__version__.startswith("2.22.") else {}
+    return environment(**flags)
+
+
+def _spec(array: Any, open_axis: int | None) -> Any:
+    return tf.TensorSpec([None if axis == open_axis else side for axis, side in enumerate(array.shape)], array.dtype)
+
+
+def compile_loop(step: StepFunction, state: list[Any], strategy: Strategy) -> Loop:
+
+    def loop(x: Any, per_step: dict[str, Any], count: Any) -> list[Any]:
+        def body(index: Any, *collected: Any) -> list[Any]:
+            results = step(x, {key: values[index] for key, values in per_step.items()})
+            return [
+                index + 1,
+                *(array.write(index, each) for array, each in zip(collected, results, strict=True)),
+            ]
+
+        size = per_step["rows"].shape[0] if strategy.xla else count
+        start = [0, tf.TensorArray(tf.float32, size), tf.TensorArray(tf.float32, size)]
+        return [array.stack() for array in tf.while_loop(lambda index, *_: index < count, body, start)[1:]]
+
+    runners: list[Runner] = []
+
+    def run(x: Any, per_step: dict[str, np.ndarray], count: int) -> list[np.ndarray]:
+        if not runners:
+            specs = {name: _spec(array, None if strategy.fixed_batch else 1) for name, array in per_step.items()}
+            function = tf.function(loop, jit_compile=strategy.xla, autograph=False)
+            signature = [_spec(x, 0), specs, tf.TensorSpec([], tf.int32)]
+            runners.append(_runner(function, signature, state, cache_key(loop, state), strategy.threads))
+        with _tuned_xla():
+            return [result[:count] for result in runners[0](tf.nest.flatten([x, per_step, np.int32(count)]), state)]
+
+    return run
+
+
+def compile_function(function: Callable[..., Any], state: list[Any]) -> Callable[..., list[np.ndarray]]:
+    """Compile a function of batches that changes no variable."""
+    runners: list[Runner] = []
+
+    def run(*arrays: np.ndarray) -> list[np.ndarray]:
+        if not runners:
+            specs = [_spec(array, 0) for array in arrays]
+            runners.append(_runner(tf.function(function, autograph=False), specs, state, cache_key(function, state)))
+        return runners[0](list(arrays), state)
+
+    return run

@@ -1,0 +1,106 @@
+"""The zoo's own callbacks. Unlike Keras's, they can act every so many steps without slowing the loop."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from zoo._utils.libraries import keras
+from zoo.config import fit as settings
+from zoo.config.fit import higher_is_better
+from zoo.engine.learner import Learner
+
+
+class StepCallback(keras.callbacks.Callback):
+    period: int | None = None
+    """The engine ends a chunk at each multiple of this many steps."""
+
+    def before_chunk(self, step: int) -> None:
+        pass
+
+    def after_chunk(self, step: int) -> None:
+        pass
+
+    def wants_validation(self, step: int, epoch_ends: bool) -> bool:
+        return False
+
+    def on_validation(self, step: int, logs: dict[str, float]) -> None:
+        pass
+
+
+class EarlyStopping(StepCallback):
+    """Stops when the monitored figure has stalled. However training ends, the best weights are kept."""
+
+    def __init__(self, rule: settings.EarlyStopping, learner: Learner, first_step: float = 0) -> None:
+        super().__init__()
+        self.rule, self.learner, self.period, self.first_step = rule, learner, rule.every, first_step
+        self.sign = 1 if higher_is_better(rule.monitor) else -1
+        self.best, self.best_step, self.waited = -np.inf, 0, 0
+        self.best_weights: list[np.ndarray] = []
+
+    def wants_validation(self, step: int, epoch_ends: bool) -> bool:
+        due = (step % self.period == 0 or step == self.learner.total_steps) if self.period else epoch_ends
+        return due and step > self.first_step
+
+    def on_validation(self, step: int, logs: dict[str, float]) -> None:
+        merit = self.sign * logs.get(self.rule.monitor, np.nan)
+        self.waited = 0 if merit > self.best + self.rule.min_delta else self.waited + 1
+        if merit > self.best:
+            with self.learner.final_weights():
+                self.best, self.best_step, self.best_weights = merit, step, self.model.get_weights()
+        if self.waited >= self.rule.patience:
+            self.model.stop_training = True
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self.best_weights:
+            self.model.set_weights(self.best_weights)
+
+
+class TimeBudget(StepCallback):
+    def __init__(self, seconds: float, elapsed: Callable[[], float]) -> None:
+        super().__init__()
+        self.seconds, self.elapsed = seconds, elapsed
+
+    def after_chunk(self, step: int) -> None:
+        if self.elapsed() >= self.seconds:
+            self.model.stop_training = True
+
+
+class Pruning(StepCallback):
+    """Zeroes the smallest weights of all kernels together, quickly at first and then more gently."""
+
+    _ROUNDS = 20
+
+    def __init__(self, rule: settings.Prune, learner: Learner) -> None:
+        super().__init__()
+        self.rule, self.learner = rule, learner
+        self.rounds = min(self._ROUNDS, int(rule.until * learner.total_steps))
+        self.period = int(rule.until * learner.total_steps) // self.rounds if self.rounds else learner.total_steps
+
+    def before_chunk(self, step: int) -> None:
+        assert self.period
+        number, into_round = divmod(step, self.period)
+        if into_round or number > self.rounds:
+            return
+        share = self.rule.sparsity * (1 - (1 - number / self.rounds) ** 3 if self.rounds else 1)
+        sizes = [np.abs(kernel.numpy()) for kernel, _ in self.learner.step.masks]
+        if share:
+            limit = np.quantile(np.concatenate([size.ravel() for size in sizes]), share, method="higher")
+            for (_, mask), size in zip(self.learner.step.masks, sizes, strict=True):
+                mask.assign((size > limit).astype(np.float32))
+            self.learner.step.apply_masks()
+
+
+class Waypoints(StepCallback):
+    """Reports a figure at the end of the epoch that passes the middle of each stage, unless that is the last."""
+
+    def __init__(self, monitor: str, report: Callable[[int, float], None]) -> None:
+        super().__init__()
+        self.monitor, self.report, self.stage = monitor, report, 0
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self.stage += 1
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if epoch + 1 == self.params["epochs"] // 2 and self.monitor in logs:
+            self.report(self.stage, logs[self.monitor])

@@ -1,0 +1,136 @@
+"""A model's forward pass, rearranged to cost less. The weights stay the model's own, and so does the result.
+
+- After a convolution, max-pooling comes before the bias and ReLU, which then see a fraction of the values.
+- Border pixels that no pooling window will reach are not computed.
+- Batch norm is one fused kernel in training. With fixed statistics it is folded into its convolution.
+- Under XLA, one small convolution and its pooling are a matrix product.
+- With `half`, convolutions and what lies between them compute in bfloat16.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from zoo._utils.libraries import keras
+from zoo.engine.backends.chosen import backend
+from zoo.engine.cpu import pooled_product
+from zoo.engine.forward import GraphForward
+from zoo.surgery.graph import Graph, Step
+from zoo.surgery.layer_names import Tensor
+
+layers, ops = keras.layers, keras.ops
+_PER_VALUE = (layers.Activation, layers.ReLU, layers.LeakyReLU, layers.Identity, layers.Rescaling)
+_ANY_DTYPE = (
+    layers.Activation,
+    layers.ReLU,
+    layers.LeakyReLU,
+    layers.MaxPooling2D,
+    layers.ZeroPadding2D,
+    layers.Add,
+)
+
+
+def _is_conv(step: Step) -> bool:
+    layer = step.layer
+    return type(layer) is layers.Conv2D and layer.data_format == "channels_last" and layer.groups == 1
+
+
+def _is_image_norm(step: Step | None) -> bool:
+    return (
+        step is not None
+        and type(step.layer) is layers.BatchNormalization
+        and len(step.input_shape) == 3
+        and step.layer.axis in (-1, 3)
+        and not getattr(step.layer, "renorm", False)
+    )
+
+
+def _is_plain_dropout(step: Step) -> bool:
+    return type(step.layer) is layers.Dropout and 0 < step.layer.rate < 1 and step.layer.noise_shape is None
+
+
+def _needed_input(step: Step, needed_output: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    """The rows and columns of its input that a step really reads, or None for all of them."""
+    layer = step.layer
+    if isinstance(layer, _PER_VALUE):
+        return needed_output
+    pools = isinstance(layer, layers.MaxPooling2D | layers.AveragePooling2D) and layer.data_format == "channels_last"
+    if not (pools or (_is_conv(step) and tuple(layer.dilation_rate) == (1, 1))) or layer.padding != "valid":
+        return None
+    window = layer.pool_size if pools else layer.kernel_size
+    sides = zip(needed_output or step.output_shape[:2], layer.strides, window, strict=True)
+    return tuple((side - 1) * stride + size for side, stride, size in sides)
+
+
+def _crops(graph: Graph) -> dict[Step, tuple[int, ...]]:
+    """Where to cut off unused borders: at the start of each chain of unpadded windows."""
+    needs: dict[Step | None, tuple[int, ...] | None] = {}
+    for step in reversed(graph.steps):
+        needs[step] = _needed_input(step, needs.get(graph.only_reader(step)))
+    served = {graph.only_reader(step) for step in graph.steps if needs[step]}
+    return {
+        step: need
+        for step in graph.steps
+        if (need := needs[step]) and step not in served and need != step.input_shape[:2]
+        and not isinstance(step.layer, layers.MaxPooling2D | layers.AveragePooling2D)
+    }  # fmt: skip
+
+
+class RewrittenForward(GraphForward):
+    def __init__(self, graph: Graph, half: bool = False) -> None:
+        super().__init__(graph)
+        self.half = half
+        self.crops = _crops(graph)
+        self.followers = {step: graph.only_reader(step) for step in graph.steps if _is_conv(step)}
+
+    @cached_property
+    def as_product(self) -> bool:
+        """Whether the model's one convolution is small enough to be a matrix product."""
+        only = self.convolutions[0] if len(self.convolutions) == 1 and not self.half else None
+        return only is not None and only in self.followers and pooled_product.suits(self.graph, only)
+
+    def _values(self, inputs: Sequence[Tensor], training: bool) -> dict[int, Tensor]:
+        put_off: dict[Step, Any] = {}  # What a convolution has left for the step after it to do instead.
+
+        def apply(step: Step, values: list[Tensor]) -> Tensor:
+            if step in self.crops:
+                rows, columns = self.crops[step]
+                values = [values[0][:, :rows, :columns]]
+            if step in put_off:
+                return put_off[step](values[0])
+            if step in self.followers:
+                return self._convolve(step, values[0], training, put_off)
+            if _is_image_norm(step) and training and step.layer.trainable:
+                return backend.batch_norm(step.layer, values[0])
+            if self.under_xla and training and _is_plain_dropout(step):
+                return backend.dropout(step.layer, values[0])
+            if isinstance(step.layer, _ANY_DTYPE) and len(step.output_shape) == 3:
+                return step.call(step.layer.call, [ops.cast(value, values[0].dtype) for value in values])
+            return self._call_layer(step, values, training)
+
+        return self.graph.run(inputs, apply)
+
+    def _convolve(self, step: Step, x: Any, training: bool, put_off: dict[Step, Any]) -> Any:
+        conv, follower = step.layer, self.followers[step]
+        dtype = "bfloat16" if self.half else "float32"
+        kernel, bias = conv.kernel, conv.bias if conv.use_bias else None
+        linear = conv.activation is keras.activations.linear
+        if follower and linear and _is_image_norm(follower) and not (training and follower.layer.trainable):
+            norm = follower.layer
+            scale = ops.rsqrt(norm.moving_variance + norm.epsilon) * (norm.gamma if norm.scale else 1.0)
+            shift = (0.0 if bias is None else bias) - norm.moving_mean
+            kernel, bias = kernel * scale, shift * scale + (norm.beta if norm.center else 0.0)
+            put_off[follower] = lambda value: value
+
+        def finish(value: Any) -> Any:
+            return conv.activation(value if bias is None else backend.add_bias(value, ops.cast(bias, dtype)))
+
+        if self.under_xla and training and follower and self.as_product:
+            put_off[follower] = finish
+            return pooled_product.convolve_and_pool(ops.cast(x, dtype), ops.cast(kernel, dtype), conv.padding, follower)
+        x = conv.convolution_op(ops.cast(x, dtype), ops.cast(kernel, dtype))
+        rising = linear or conv.activation is keras.activations.relu
+        if follower and rising and type(follower.layer) is layers.MaxPooling2D:
+            put_off[follower] = lambda value: finish(follower.layer.call(value))
+            return x
+        return finish(x)

@@ -1,0 +1,47 @@
+"""Running a model over examples, in batches."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from zoo._utils import interrupts
+from zoo._utils.libraries import keras
+from zoo.data.examples import Examples
+from zoo.engine.backends.chosen import backend
+from zoo.engine.forward import Forward, GraphForward
+from zoo.engine.objective import Objective
+
+_VALUES_A_BATCH = 2**21  # Small enough for a layer's output to stay in the CPU's cache.
+
+
+class Evaluator:
+    def __init__(self, forward: Forward, objective: Objective | None = None) -> None:
+
+        shapes = (
+            [step.output_shape for step in forward.graph.steps] if isinstance(forward, GraphForward) else [(2**15,)]
+        )
+        widest = max(math.prod(side or 1 for side in shape) for shape in shapes)
+        self.batch_size = int(np.clip(_VALUES_A_BATCH // widest, 8, 8192))
+
+        def compute(y: Any, *inputs: Any) -> list[Any]:
+            output, logits, _ = forward([keras.ops.cast(x, "float32") for x in inputs], training=False)
+            return [output, objective(y, output, logits)] if objective else [output]
+
+        variables = [*forward.variables, objective.units] if objective else forward.variables
+        self._compute = backend.compile_function(compute, variables)
+
+    def stream(self, examples: Examples) -> Iterator[list[np.ndarray]]:
+        """For each batch: the outputs and, if there is an objective, the loss."""
+
+        for batch in examples.batches(self.batch_size):
+            interrupts.check()
+            yield self._compute(batch.y, *batch.inputs)
+
+    def outputs(self, examples: Examples) -> np.ndarray:
+        return np.concatenate([results[0] for results in self.stream(examples)])
+
+    def outputs_and_loss(self, examples: Examples) -> tuple[np.ndarray, float]:
+        outputs, losses = zip(*self.stream(examples), strict=True)
+        return np.concatenate(outputs), float(np.average(losses, weights=[len(each) for each in outputs]))

@@ -1,1 +1,0 @@
-"""The fit engine: the only code that fits. Importing its modules imports Keras."""

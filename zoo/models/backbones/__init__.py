@@ -1,0 +1,1 @@
+"""Networks with published weights. Each file registers its own."""

@@ -1,1 +1,0 @@
-"""Recipes: their schema, and how files and overrides become one checked `Recipe`. No Keras here."""

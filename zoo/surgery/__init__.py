@@ -1,0 +1,1 @@
+"""A Keras model as a graph of steps and blocks: reading, freezing and copying it."""

@@ -1,1 +1,0 @@
-"""The one table reader: from files as people save them to columns of numbers. No Keras here."""

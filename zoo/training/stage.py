@@ -1,0 +1,145 @@
+"""Putting an engine together for one stage of a recipe."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo._utils.libraries import keras
+from zoo.config.fit import Fit
+from zoo.data.examples import Examples
+from zoo.engine.augment import Augmenter
+from zoo.engine.batches import Batches
+from zoo.engine.evaluation import Evaluator
+from zoo.engine.feature_cache import features_of, fixed_part
+from zoo.engine.forward import Forward, GraphForward
+from zoo.engine.learner import Learner
+from zoo.engine.loop import Engine, watches_batches
+from zoo.engine.optimizers import make_optimizer, make_optimizers
+from zoo.engine.passes import forward_of, graph_forward
+from zoo.engine.schedules import Rates, follows_the_step
+from zoo.engine.step import TrainingStep
+from zoo.engine.strategy import strategy_for, uses_bfloat16
+from zoo.errors import ZooError, import_extra
+from zoo.runs.card import Scores
+from zoo.surgery.blocks import anatomy_of
+from zoo.tasks import task_of
+from zoo.tasks.base import Exercise
+from zoo.training.stage_callbacks import recipes_callbacks, users_callbacks
+
+_OUTPUTS_A_CHUNK, _ENTRIES_A_CHUNK = 2**18, 2**20
+
+
+def batch_size_of(fit: Fit, examples: int) -> int:
+    automatic = 2 ** int(np.clip(math.log2(max(examples / 32, 1)), 5, 10))
+    return min(automatic if fit.batch_size == "auto" else fit.batch_size, examples)
+
+
+def steps_of(fit: Fit, examples: int) -> int:
+    per_epoch = math.ceil(examples / batch_size_of(fit, examples))
+    epochs = max(3, math.ceil(fit.auto_steps / per_epoch)) if fit.epochs == "auto" else fit.epochs
+    return fit.steps or epochs * per_epoch
+
+
+@dataclass
+class Stage:
+    exercise: Exercise
+    seed: tuple[int, ...]
+    _: KW_ONLY
+    callbacks: Sequence[keras.callbacks.Callback] = ()
+    keep_zeros: bool = False
+    """An earlier stage pruned the model."""
+    log_folder: Path | None = None
+
+    def __post_init__(self) -> None:
+        self.model, self.dataset, self.fit = self.exercise.model, self.exercise.dataset, self.exercise.fit
+        self.task = task_of(self.dataset.outcome)
+        self.batch_size = batch_size_of(self.fit, len(self.dataset.train))
+        self.steps = steps_of(self.fit, len(self.dataset.train))
+
+    def check(self) -> None:
+        """Raise now what making the optimizer, the loss or the callbacks would raise later."""
+        make_optimizer(self.fit, 0.001)
+        self.task.objective(self.fit, self.dataset.spec, has_logits=True)
+        users_callbacks(self.fit, self.callbacks)
+        if self.fit.tensorboard:
+            import_extra("tensorboard", "tensorboard")
+
+    @cached_property
+    def _forward_and_data(self) -> tuple[Forward, Examples, Examples]:
+        """The part of the model that each step runs, and the training and validation examples that it takes."""
+        fit, train, validation = self.fit, self.dataset.train, self.dataset.validation
+        forward = forward_of(self.model, uses_bfloat16(fit))
+        sees_inputs_again = self.steps * self.batch_size > len(train) and not fit.augment.active
+        if not (fit.cache_features and sees_inputs_again and isinstance(forward, GraphForward)):
+            return forward, train, validation
+        if cut := fixed_part(forward.graph, len(train) + len(validation)):
+            fixed, forward = (graph_forward(part, uses_bfloat16(fit)) for part in forward.graph.split(cut))
+            train, validation = features_of(fixed, [train, validation])
+        return forward, train, validation
+
+    def _twin(self, optimizer: keras.Optimizer) -> keras.Model:
+        """Callbacks get a compiled model with the same layers, and the model itself stays uncompiled."""
+        twin = keras.Model(self.model.inputs, self.model.outputs[0], name=self.model.name)
+        if self.callbacks or self.fit.callbacks:
+            twin.compile(optimizer, self.task.stock_loss(self.dataset.spec.outputs), jit_compile=False)
+        twin.optimizer = optimizer
+        return twin
+
+    def _masks(self, variables: list[Any]) -> tuple[tuple[Any, Any], ...]:
+        kernels = [each for each in variables if len(each.shape) > 1] if self.fit.prune or self.keep_zeros else []
+        kept = [(kernel.numpy() != 0) | (not self.keep_zeros) for kernel in kernels]
+        return tuple(zip(kernels, (keras.Variable(np.float32(each), trainable=False) for each in kept), strict=True))
+
+    def learner(self, rate: float, total_steps: int, rates: Callable[[np.ndarray], np.ndarray] | None) -> Learner:
+        fit, spec, described = self.fit, self.dataset.spec, self.dataset.input
+        forward, train, _ = self._forward_and_data
+        if not (variables := list(self.model.trainable_weights)):
+            raise ZooError("the model has nothing to train: every layer is frozen.")
+        head = [w for step in anatomy_of(self.model).head for w in step.weights] if fit.backbone_rate != 1 else []
+        augmenter = Augmenter(fit.augment, described.shape, described.white, (*self.seed, 1))
+        step = TrainingStep(
+            forward=forward,
+            objective=self.task.objective(fit, spec, has_logits=forward.logits is not None),
+            optimizers=make_optimizers(fit, rate, variables, head),
+            augmenter=augmenter if fit.augment.active else None,
+            masks=self._masks(variables),
+        )
+        batches = Batches(train, self.batch_size, (*self.seed, 0))
+        # A step returns its outputs, and is sent an entry for each row and column of an augmented image.
+        sent = sum(described.shape[:2]) if fit.augment.active else 1
+        examples = min(_OUTPUTS_A_CHUNK // spec.outputs, _ENTRIES_A_CHUNK // sent)
+        return Learner(
+            model=self._twin(step.optimizers[0][0]),
+            step=step,
+            batches=batches,
+            strategy=strategy_for(fit, forward, self.batch_size, total_steps),
+            total_steps=total_steps,
+            capacity=min(2 ** batches.steps_per_epoch.bit_length(), max(1, examples // self.batch_size)),
+            rates=rates,
+        )
+
+    def engine(self, rate: float) -> Engine:
+        fit, (forward, train, validation) = self.fit, self._forward_and_data
+        rates = Rates(fit.schedule, rate, math.ceil(len(train) / self.batch_size), self.steps)
+        learner = self.learner(rate, self.steps, rates if follows_the_step(fit.schedule) else None)
+        evaluator = Evaluator(forward, learner.step.objective)
+        names = list(dict.fromkeys([self.task.metrics[0], *fit.scored]))
+
+        def validate() -> Scores:
+            if self.exercise.validate:
+                return self.exercise.validate(names)
+            outputs, loss = evaluator.outputs_and_loss(validation)
+            return {"loss": loss, **self.task.score(validation.y, outputs, names)}
+
+        can_validate = self.exercise.validate or len(validation)
+        engine = Engine(learner, partial(self.task.score, names=names), validate if can_validate else None)
+        engine.callbacks = users_callbacks(fit, self.callbacks)
+        engine.callbacks += recipes_callbacks(fit, engine, rate, self.log_folder)
+        if any(map(watches_batches, engine.callbacks)):
+            learner.capacity = 1
+        return engine

@@ -1,0 +1,157 @@
+"""Taking a model through a recipe's stages, with checkpoints if there is a folder for them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo._utils import interrupts
+from zoo._utils.console import say
+from zoo._utils.libraries import keras, seeded
+from zoo._utils.names import WORK
+from zoo.config.fit import Fit
+from zoo.config.recipe import Recipe
+from zoo.config.registry import traits_of
+from zoo.data.examples import Dataset
+from zoo.engine.callbacks import EarlyStopping
+from zoo.engine.loop import Engine
+from zoo.errors import Diverged, ZooError
+from zoo.models.building import build_model
+from zoo.models.hooks import hooks_of, settled
+from zoo.runs.checkpoints import Checkpoints
+from zoo.surgery.freezing import freeze
+from zoo.surgery.graph import leaf_layers
+from zoo.tasks import task_of
+from zoo.training.checks import check_model
+from zoo.training.progress import progress
+from zoo.training.range_test import range_test
+from zoo.training.stage import Stage, batch_size_of
+from zoo.training.trained import Record, Trained
+
+
+class Trainer:
+    def __init__(
+        self, recipe: Recipe, dataset: Dataset, callbacks: Sequence[Any] = (), folder: Path | None = None
+    ) -> None:
+        """With a run `folder`, it keeps checkpoints and logs there."""
+        if traits_of(recipe.model).get("member"):
+            raise ZooError("an ensemble is made of runs, so only zoo train can fit one. Use its members' recipe here.")
+        recipe, notes = settled(recipe, dataset)
+        self.recipe, self.dataset, self.callbacks, self.folder = recipe, dataset, callbacks, folder
+        self.task, self.record = task_of(dataset.outcome), Record(notes=notes)
+        self._checkpoints = Checkpoints(folder / WORK, recipe.checkpoint_seconds) if folder else None
+        with seeded(recipe.seed):
+            self.model = build_model(recipe.model, dataset.spec)
+        hooks_of(recipe.model).adapt(self.model, recipe, dataset)
+        self._as_built = [(layer, layer.trainable) for layer in leaf_layers(self.model)]
+        self._exercises = self.task.exercises(self.model, dataset, recipe.fits, recipe.seed)
+        models = self.model, *(exercise.model for exercise in self._exercises)
+        self._variables = list({id(variable): variable for model in models for variable in model.variables}.values())
+        self._engine: Engine | None = None
+        self._resumed: dict[str, Any] | None = None
+        check_model(self.model, dataset, max(batch_size_of(fit, len(dataset.train)) for fit in recipe.fits))
+        for index in range(len(recipe.fits)):
+            self.stage(index).check()
+
+    def stage(self, index: int) -> Stage:
+        """The stage, with the model frozen as it asks."""
+        self._freeze(self.recipe.fits[index])
+        return Stage(
+            self._exercises[index],
+            (self.recipe.seed, index),
+            callbacks=self.callbacks,
+            keep_zeros=any(earlier.prune or earlier.zero_below for earlier in self.recipe.fits[:index]),
+            log_folder=self.folder / "tensorboard" / f"stage{index + 1}" if self.folder else None,
+        )
+
+    def _freeze(self, fit: Fit) -> None:
+        for layer, trainable in self._as_built:
+            layer.trainable = trainable or (fit.train_batch_norm and isinstance(layer, keras.layers.BatchNormalization))
+        if fit.freeze:
+            freeze(self.model, fit.freeze)
+
+    def _state(self) -> dict[str, Any]:
+        engine = self._engine.state() if self._engine and self._engine.started else self._resumed
+        variables = [variable.numpy() for variable in self._variables]
+        return {"record": self.record.model_dump(), "variables": variables, "engine": engine}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.record, self._resumed = Record(**state["record"]), state["engine"]
+        for variable, value in zip(self._variables, state["variables"], strict=True):
+            variable.assign(value)
+        step = self._resumed["step"] if self._resumed else 0
+        say(f"Going on from stage {self.record.stages_done + 1}, step {step:,}.")
+
+    def run(self) -> Trained:
+        if self._checkpoints and (state := self._checkpoints.latest()):
+            self._restore(state)
+        with interrupts.deferred(self.save):
+            while self.record.stages_done < len(self._exercises):
+                self._run_stage(self.record.stages_done)
+            if not self.record.calibrated:
+                self.task.calibrate(self.model, self.dataset, self._exercises[-1])
+                self.record.calibrated = True
+        self._freeze(self.recipe.fits[-1])
+        if not all(np.isfinite(weight).all() for weight in self.model.get_weights()):
+            raise Diverged("the weights became NaN or infinite in the last step. Try a lower fit.learning_rate.")
+        return Trained(self.model, self.record, save=self.save)
+
+    def save(self) -> None:
+        if self._checkpoints:
+            self._checkpoints.save(self._state())
+
+    def _rate(self, stage: Stage, name: str) -> float:
+        if stage.fit.learning_rate != "auto":
+            return stage.fit.learning_rate
+        if name not in self.record.range_tests:
+            self.record.range_tests[name] = test = range_test(stage)
+            self._note(name, f"The range test chose the learning rate {test.chosen:g}.")
+        return self.record.range_tests[name].chosen
+
+    def _note(self, stage_name: str, text: str) -> None:
+        self.record.notes.append(f"Stage {stage_name}: {text}" if self.recipe.stages else text)
+
+    def _run_stage(self, index: int) -> None:
+        stage = self.stage(index)
+        name = stage.fit.name or str(index + 1)
+        engine = self._engine = stage.engine(self._rate(stage, f"{index + 1}"))
+        total, per_epoch = engine.learner.total_steps, engine.learner.batches.steps_per_epoch
+        title = f"stage {name}  " if self.recipe.stages else ""
+        with progress(title, total, -(-total // per_epoch), self._resumed["step"] if self._resumed else 0) as update:
+
+            def between_chunks(engine: Engine) -> None:
+                update(engine.step, engine.tally.history)
+                if self._checkpoints:
+                    self._checkpoints.save_if_due(self._state)
+
+            engine.run(between_chunks, self._resumed)
+        for weight in self.model.trainable_weights if stage.fit.zero_below else ():
+            if len(weight.shape) > 1:
+                weight.assign(np.where(np.abs(values := weight.numpy()) < stage.fit.zero_below, 0, values))
+        self._close_stage(engine, name)
+
+    def _close_stage(self, engine: Engine, name: str) -> None:
+        record = self.record
+        epochs, steps = (record.history[-1]["epoch"], record.history[-1]["step"]) if record.history else (0, 0)
+        for row in engine.tally.history:
+            record.history.append(
+                {"epoch": 0, "stage": name} | row | {"epoch": epochs + row["epoch"], "step": steps + row["step"]}
+            )
+        record.curve += [[steps + step, *rest] for step, *rest in engine.tally.curve]
+        for callback in engine.callbacks:
+            if isinstance(callback, EarlyStopping) and callback.best_weights and callback.best_step < engine.step:
+                epoch = -(-callback.best_step // engine.learner.batches.steps_per_epoch)
+                best = f"{callback.rule.monitor} {callback.sign * callback.best:.4g}"
+                self._note(name, f"Kept the best weights: epoch {epoch}, step {callback.best_step:,}, {best}.")
+        record.stages_done += 1
+        self._engine = self._resumed = None
+
+
+def first_model(recipe: Recipe, dataset: Dataset) -> keras.Model:
+    """The model as its first stage would find it."""
+    if traits_of(recipe.model).get("member"):
+        return build_model(recipe.model, dataset.spec)
+    return Trainer(recipe, dataset).stage(0).model
