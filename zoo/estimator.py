@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, column_or_1d, validate_data
 
 from zoo._utils.console import verbosity
 from zoo.config.recipe import Recipe
@@ -20,6 +20,7 @@ from zoo.runs.history import History
 from zoo.tasks.chances import per_class
 from zoo.training.reading import dataset_for, source_for
 from zoo.training.requesting import requested_recipe
+from zoo.training.scoring import fitted_task, held_out_outputs
 
 _RECIPE_KEYS = {
     **{
@@ -122,9 +123,9 @@ class _ZooEstimator(BaseEstimator):
             if weights is not None:
                 relative = (weights / weights.mean()).astype(np.float32)
                 dataset = replace(dataset, train=replace(dataset.train, weights=relative[dataset.train.rows]))
-            trainer = Trainer(recipe, dataset)
-            trainer.run()
-        self._network, self.history_ = _Network(trainer.model), History(trainer.record.history)
+            trained = Trainer(recipe, dataset).run()
+        self._network, self.history_ = _Network(trained.model), History(trained.record.history)
+        self._task = fitted_task(trained.model, dataset, held_out_outputs(trained, dataset))
         return self
 
     @property
@@ -138,21 +139,35 @@ class _ZooEstimator(BaseEstimator):
 
 
 class ZooClassifier(ClassifierMixin, _ZooEstimator):
-    """ZooClassifier(hidden_layers=2, units=100, epochs=20, random_state=0).fit(X, y).predict_proba(X)"""
+    """ZooClassifier(hidden_layers=2, units=100, epochs=20, random_state=0).fit(X, y).predict_proba(X)
+
+    A `y` with several columns of 0 and 1 is tags, and so is what `predict` gives.
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, dtype=[np.float32, np.uint8], allow_nd=True)
+        X, y = validate_data(self, X, y, dtype=[np.float32, np.uint8], allow_nd=True, multi_output=True)
         check_classification_targets(y)
-        self.classes_, numbers = np.unique(y, return_inverse=True)
+        self._tags_dtype = y.dtype if type_of_target(y) == "multilabel-indicator" else None
+        if self._tags_dtype is not None:
+            self.classes_ = np.arange(y.shape[1])
+            return self._fit(X, y.toarray() if hasattr(y, "toarray") else y, sample_weight, "multilabel")
+        self.classes_, numbers = np.unique(column_or_1d(y, warn=True), return_inverse=True)
         return self._fit(X, numbers, sample_weight, "binary" if len(self.classes_) <= 2 else "multiclass")
 
     def predict_proba(self, X: Any) -> np.ndarray:
         chances = per_class(self._outputs(X))
-        return chances / chances.sum(axis=1, keepdims=True)
+        return chances / chances.sum(axis=1, keepdims=True) if self._tags_dtype is None else chances
 
     def predict(self, X: Any) -> np.ndarray:
-        choices = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[choices]
+        chances = self.predict_proba(X)
+        if self._tags_dtype is None:
+            return self.classes_[chances.argmax(axis=1)]
+        return self._task.decide(chances).astype(self._tags_dtype)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
 
 class ZooRegressor(RegressorMixin, _ZooEstimator):

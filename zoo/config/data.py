@@ -36,7 +36,7 @@ class Data(Section):
     classes: Names = Field(default=(), description="Keep only these classes.")
     per_class: Count | None = Field(default=None, description="Keep this many training examples of each class.")
     validation_per_class: Count | None = Field(default=None, description="The same for validation examples.")
-    task: Literal["auto", "multiclass", "binary", "regression"] = Field(
+    task: Literal["auto", "multiclass", "binary", "multilabel", "regression"] = Field(
         default="auto", description="By default it follows from the target."
     )
     positive: str | None = Field(default=None, description="The positive class of two. Default: the rarer one.")

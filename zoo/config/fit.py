@@ -19,6 +19,7 @@ LossName = Literal[
 MetricName = Literal[
     "accuracy", "balanced_accuracy", "top_3_accuracy", "top_5_accuracy", "precision", "recall", "f1",
     "roc_auc", "pr_auc", "log_loss", "rmse", "mse", "mae", "r2",
+    "mean_average_precision", "micro_f1", "macro_f1", "exact_match",
 ]  # fmt: skip
 
 

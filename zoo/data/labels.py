@@ -8,6 +8,8 @@ import numpy as np
 from zoo.errors import ZooError
 
 MAX_CLASSES = 10_000
+ANSWERS = dict.fromkeys(("0", "false", "no", "n", "f"), 0) | dict.fromkeys(("1", "true", "yes", "y", "t"), 1)
+"""The ways to say no and yes, in lower case."""
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:

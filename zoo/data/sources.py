@@ -14,13 +14,14 @@ from zoo.errors import ZooError, unknown
 
 
 def _from_table(table: Table, request: Request) -> Source:
-    from zoo.data.images.listings import path_columns, read_listing
+    from zoo.data.images.listings import Listing
     from zoo.data.tables.source import read_table_source
 
     with closing(table):
-        for_images = request.like.input.kind == "image" if request.like else request.images or len(table.names) <= 3
-        if for_images and (paths := path_columns(table)):
-            return read_listing(table, paths, request)
+        for_images = request.like.input.kind == "image" if request.like else request.images
+        may_list = for_images or (not request.like and len(table.names) <= 3)
+        if may_list and (listed := Listing(table, by_id=for_images)).columns:
+            return listed.source(request)
         return read_table_source(table, request)
 
 

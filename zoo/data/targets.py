@@ -1,6 +1,7 @@
 """Targets before and after a task has read them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 
 
 class TargetColumns(ABC):
-    """The targets as a reader found them. A task takes them as numbers or as labels."""
+    """The targets as a reader found them. A task takes them as numbers, as labels or as they are spelled."""
 
     where: str
     names: list[str]
@@ -17,8 +18,10 @@ class TargetColumns(ABC):
     inputs = 1
     """How many inputs an example has."""
     are_numbers: bool
-    are_class_numbers = False
-    """Their form says so: one-hot rows, or whole numbers that go with pictures."""
+    are_classes = False
+    """Their form says so: folders, one-hot rows, or whole numbers that go with pictures."""
+    non_examples: Collection[int] = ()
+    """Rows such as totals, whose cells mean nothing."""
 
     @cached_property
     @abstractmethod
@@ -29,6 +32,14 @@ class TargetColumns(ABC):
     @abstractmethod
     def labels(self) -> tuple[np.ndarray, list[str]]:
         """Each example's label as a number, or -1 where it is empty, and the labels in their natural order."""
+
+    @abstractmethod
+    def texts(self, place: int) -> tuple[np.ndarray, list[str]]:
+        """One column as it is spelled: each example's place in a list of the different cells, with "" for empty."""
+
+    def sample(self, place: int) -> list[str]:
+        """Different cells from all over one column, none of them empty."""
+        return [text for text in self.texts(place)[1] if text]
 
     def refuse_names(self) -> None:
         """Raise if nobody chose this column for its classes, and it looks like names or ids."""

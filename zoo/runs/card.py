@@ -79,6 +79,8 @@ class Outcome(Record):
     positive: str | None = None
     threshold: float | None = None
     """Of two classes, `positive` is predicted when its probability is at least this."""
+    thresholds: list[float] = []
+    """With tags, each is given when its probability is at least its own one of these."""
     similarity: Similarity | None = None
 
 

@@ -10,11 +10,12 @@ from zoo.surgery.blocks import last_activation
 from zoo.tasks.base import Task
 from zoo.tasks.binary import Binary
 from zoo.tasks.multiclass import Multiclass
+from zoo.tasks.multilabel import Multilabel
 from zoo.tasks.pairs import Pairs
 from zoo.tasks.regression import Regression
 
 # In the order in which they are asked whether they recognize a target.
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Regression, Multiclass, Binary, Pairs)}
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Multilabel, Regression, Multiclass, Binary, Pairs)}
 
 
 def task_named(name: str) -> type[Task]:

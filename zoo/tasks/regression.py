@@ -53,7 +53,7 @@ class Regression(Task):
 
     @classmethod
     def recognizes(cls, columns: TargetColumns) -> bool:
-        if columns.are_class_numbers or not (columns.width > 1 or columns.are_numbers):
+        if columns.are_classes or not (columns.width > 1 or columns.are_numbers):
             return False
         return columns.width > 1 or not _numbers_are_classes(columns.numbers[~np.isnan(columns.numbers)])
 

@@ -118,7 +118,8 @@ def array_source(arrays: Mapping[str, Any], name: str, request: Request, *, ink_
     is_bytes = x.dtype.kind != "f" and white is not None and x.min() >= 0 and x.max() <= 255
     x = np.ascontiguousarray(x, np.uint8 if is_bytes else np.float32)
     labels = _joined([y for _, _, y in parts], f"{name}: the labels")
-    targets = request.read_targets(ArrayTargets(labels, name, of_pictures=bool(picture)))
+    are_classes = bool(picture) and labels.ndim == 1 and labels.dtype.kind in "bui"
+    targets = request.read_targets(ArrayTargets(labels, name, are_classes))
 
     def encode(train_rows: np.ndarray) -> Encoded:
         kind = "image" if picture and white else "array"

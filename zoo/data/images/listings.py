@@ -1,73 +1,99 @@
-"""Tables that list image files: paths with labels, or pairs of paths with same or different."""
+"""Tables that list image files, one or two a row, by their paths or by ids that are the files' names."""
 
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from zoo.data.examples import Source
-from zoo.data.images.reading import SUFFIXES
+from zoo.data.images.reading import SUFFIXES, image_files
 from zoo.data.images.source import PARTS, image_source
 from zoo.data.request import Request
-from zoo.data.tables.cells import label, name_key
+from zoo.data.tables.cells import label, name_key, tidy
 from zoo.data.tables.opening import open_table
 from zoo.data.tables.reading import Reader
 from zoo.data.tables.table import Table
-from zoo.data.tables.targets import TableTargets
-from zoo.errors import ZooError
+from zoo.data.tables.targets import TableTargets, named_targets
+from zoo.errors import ZooError, listing
+
+_ROWS_LOOKED_AT = _COLUMNS_LOOKED_AT = 20
 
 
-def path_columns(table: Table) -> list[int]:
-    """The columns whose cells are mostly names of image files."""
-    rows = range(min(table.count, 20))
-    shares = [
-        sum(str(cell).strip().lower().endswith(SUFFIXES) for cell in table.cells(index, rows))
-        for index in range(min(len(table.names), 20))
-    ]
-    return [index for index, count in enumerate(shares) if count * 2 > len(rows)]
+class Listing:
+    def __init__(self, table: Table, by_id: bool) -> None:
+        """With `by_id`, a table that has no paths may name the images in and under its folder."""
+        self.table, self.home = table, Path(table.title).parent
+        rows, columns = range(min(table.count, _ROWS_LOOKED_AT)), range(min(len(table.names), _COLUMNS_LOOKED_AT))
+        cells = [[tidy(cell) for cell in table.cells(index, rows)] for index in columns]
+        self.columns = [n for n in columns if 2 * sum(cell.lower().endswith(SUFFIXES) for cell in cells[n]) > len(rows)]
+        if by_id and not self.columns and Path(table.title).is_file():
+            # Labels such as 0 and 1 may be names of files too, but ids do not repeat.
+            self.columns = [n for n in columns if 2 * len(self._by_name.keys() & cells[n]) > len(rows)][:1]
 
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        """The images in and under the table's folder, by their names with and without the extension."""
+        found = defaultdict(list)
+        for file in image_files(self.home):
+            for name in (Path(file).name, Path(file).stem):
+                found[name].append(file)
+        return found
 
-def _paths(table: Table, index: int) -> list[str]:
-    """Relative to the listing's own folder, with either kind of slash."""
-    home = Path(table.title).parent
-    return [str(home / str(cell).strip().replace("\\", "/")) for cell in table.cells(index, range(table.count))]
+    def _file(self, cell: str, row: int) -> str:
+        """A path is relative to the table's own folder, with either kind of slash."""
+        path = self.home / cell.replace("\\", "/")
+        if path.name != cell or path.is_file() or not (found := self._by_name.get(cell)):
+            return str(path)
+        if len(found) > 1:
+            raise ZooError(f'{self.table.place(row)}: "{cell}" could be {listing(found, 3)}. Give the whole path.')
+        return found[0]
 
+    def files(self, count: int) -> np.ndarray:
+        """A row for each of the table's, with the files of its first `count` columns of images."""
+        columns = (self.table.cells(index, range(self.table.count)) for index in self.columns[:count])
+        named = ([cell.strip() if isinstance(cell, str) else tidy(cell) for cell in cells] for cells in columns)
+        return np.array([[self._file(cell, row) for row, cell in enumerate(cells)] for cells in named]).T
 
-def _labels_and_parts(table: Table, paths: list[int], request: Request) -> tuple[int, np.ndarray]:
-    split = next(
-        (index for index, name in enumerate(table.names) if name_key(name) in ("split", "subset", "set")), None
-    )
-    others = [index for index in range(len(table.names)) if index not in (*paths, split)]
-    if not others:
-        raise ZooError(f"{table.title} lists images, but has no column of labels.")
-    target = table.find(request.settings.target[0], "target") if request.settings.target else others[-1]
-    words = (
-        ["train"] * table.count
-        if split is None
-        else [label(cell).lower() for cell in table.cells(split, range(table.count))]
-    )
-    if (strange := next((row for row, word in enumerate(words) if word not in PARTS), None)) is not None:
-        raise ZooError(f'{table.place(strange)}: the split "{words[strange]}" is not train, validation or test.')
-    return target, np.array([PARTS[word] for word in words])
+    def _split_column(self) -> int | None:
+        keys = list(map(name_key, self.table.names))
+        return next((index for index, key in enumerate(keys) if key in ("split", "subset", "set")), None)
 
+    def _parts(self) -> np.ndarray:
+        table, index = self.table, self._split_column()
+        cells = ["train"] * table.count if index is None else table.cells(index, range(table.count))
+        words = [label(cell).lower() for cell in cells]
+        if (strange := next((row for row, word in enumerate(words) if word not in PARTS), None)) is not None:
+            raise ZooError(f'{table.place(strange)}: the split "{words[strange]}" is not train, validation or test.')
+        return np.array([PARTS[word] for word in words])
 
-def read_listing(table: Table, paths: list[int], request: Request) -> Source:
-    target, parts = _labels_and_parts(table, paths, request)
-    files = np.array([_paths(table, index) for index in paths[:2]]).T
-    known = request.like.classes if request.like else []
-    targets = request.read_targets(TableTargets(Reader(table), [target], known, pictures=files.shape[1]))
-    if not (kept := targets.present).any():
-        raise ZooError(f'{table.title}: the column of labels, "{table.names[target]}", is empty.')
-    unlabelled = [(file, "it has no label") for file in files[~kept, 0].tolist()]
-    listed = files[kept, 0] if len(paths) == 1 else files[kept]
-    source = image_source(Path(table.title), listed, targets.take(kept), parts[kept], request)
-    return replace(source, left_out=[*source.left_out, *unlabelled])
+    def _target_columns(self, request: Request) -> list[int]:
+        table, known = self.table, request.like.targets if request.like else []
+        others = [index for index in range(len(table.names)) if index not in (*self.columns, self._split_column())]
+        if not others:
+            raise ZooError(f"{table.title} lists images, but has no column of labels.")
+        names = request.settings.target or [name for name in known if table.index(name) is not None]
+        return named_targets(table, names) or others[-1:]
+
+    def source(self, request: Request) -> Source:
+        table, files, parts = self.table, self.files(2), self._parts()
+        known = request.like.classes if request.like else []
+        targets = request.read_targets(
+            TableTargets(Reader(table), self._target_columns(request), known, files.shape[1])
+        )
+        if not (kept := targets.present).any():
+            raise ZooError(f"{table.title}: the target {listing(targets.names)} is empty in every row.")
+        unlabelled = [(file, "it has no label") for file in files[~kept, 0].tolist()]
+        listed = files[kept, 0] if files.shape[1] == 1 else files[kept]
+        source = image_source(Path(table.title), listed, targets.take(kept), parts[kept], request)
+        return replace(source, left_out=[*source.left_out, *unlabelled])
 
 
 def listed_files(path: Path, columns: int) -> list[str]:
-    """The paths in a table's first columns of images, row by row."""
+    """The files in a table's first columns of images, row by row."""
     with closing(open_table(path)) as table:
-        if len(found := path_columns(table)) < columns:
+        if len((found := Listing(table, by_id=True)).columns) < columns:
             raise ZooError(f"{path} needs {columns} columns of image paths.")
-        return np.array([_paths(table, index) for index in found[:columns]]).T.ravel().tolist()
+        return found.files(columns).ravel().tolist()

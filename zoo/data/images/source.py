@@ -66,7 +66,9 @@ def read_image_folder(root: Path, request: Request) -> Source:
             f"{root} has no class folders with images. {loose_ones}Make one folder a class, as in cat/1.jpg."
         )
     paths, labels, parts = map(np.array, zip(*found, strict=True))
-    source = image_source(root, paths, request.read_targets(ArrayTargets(labels, str(root))), parts, request)
+    source = image_source(
+        root, paths, request.read_targets(ArrayTargets(labels, str(root), are_classes=True)), parts, request
+    )
     return replace(source, notes=[*notes, *source.notes], left_out=[*left_out, *source.left_out])
 
 

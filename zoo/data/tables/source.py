@@ -19,7 +19,7 @@ from zoo.data.tables.kinds import names_an_entity
 from zoo.data.tables.opening import table_files
 from zoo.data.tables.reading import Reader
 from zoo.data.tables.table import Table
-from zoo.data.tables.targets import TableTargets, whole_column
+from zoo.data.tables.targets import TableTargets, named_targets, whole_column
 from zoo.data.tables.totals import non_examples
 from zoo.data.targets import Targets
 from zoo.errors import ZooError, listing
@@ -44,10 +44,7 @@ def target_columns(table: Table, request: Request) -> list[int]:
             if any(map(tidy, table.cells(index, table.sample_rows)))
         )
         return [next(filled, len(table.names) - 1)]
-    names = [
-        part for name in settings.target for part in ([name] if table.index(name) is not None else name.split(","))
-    ]
-    return list(dict.fromkeys(table.find(name.strip(), "target") for name in names))
+    return named_targets(table, settings.target)
 
 
 def _columns(reader: Reader, settings: Data, targets: list[int]) -> list[Column]:

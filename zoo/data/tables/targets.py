@@ -1,16 +1,24 @@
 """A table's target columns as classes or numbers."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from zoo.data.labels import MAX_CLASSES, check_class_count, in_natural_order
-from zoo.data.tables.cells import label, label_key
+from zoo.data.tables.cells import Cell, label, label_key
 from zoo.data.tables.reading import Reader
+from zoo.data.tables.table import Table
 from zoo.data.targets import TargetColumns
 from zoo.errors import ZooError
 from zoo.runs.card import Column
+
+
+def named_targets(table: Table, names: Sequence[str]) -> list[int]:
+    """Each name is a column, or several with commas between them."""
+    parts = [part for name in names for part in ([name] if table.index(name) is not None else name.split(","))]
+    return list(dict.fromkeys(table.find(part.strip(), "target") for part in parts))
 
 
 def whole_column(reader: Reader, index: int, column: Column) -> np.ndarray:
@@ -41,10 +49,10 @@ class TableTargets(TargetColumns):
         """`known` are a model's classes, whose spelling wins. `pictures` is how many image files a row lists."""
         self.reader, self.indices, self.known = reader, indices, known
         self.where, self.names = reader.table.title, [reader.table.names[index] for index in indices]
-        self.width, self.inputs = len(indices), max(pictures, 1)
+        self.width, self.inputs, self.non_examples = len(indices), max(pictures, 1), reader.skipped
         self.are_numbers = all(reader.profile(index).is_numeric for index in indices)
         are_whole = all(label(cell).isdecimal() for cell in reader.profile(indices[0]).counts)
-        self.are_class_numbers = bool(pictures) and self.width == 1 and are_whole
+        self.are_classes = bool(pictures) and self.width == 1 and are_whole
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -60,9 +68,21 @@ class TableTargets(TargetColumns):
             raise ZooError(f"{self.where}: classes need one target column, but there are {self.width}.")
         return _classes(self.reader, self.indices[0], self.known)
 
+    def texts(self, place: int) -> tuple[np.ndarray, list[str]]:
+        table, numbers = self.reader.table, dict[Cell, int]({"": 0})
+        cells = (cell for rows in table.chunks() for cell in table.cells(self.indices[place], rows))
+        is_example = np.ones(table.count, bool)
+        is_example[list(self.non_examples)] = False
+        spelled = (cell if keep else "" for cell, keep in zip(cells, is_example, strict=True))
+        codes = np.fromiter((numbers.setdefault(cell, len(numbers)) for cell in spelled), np.int32, table.count)
+        return codes, list(map(label, numbers))
+
+    def sample(self, place: int) -> list[str]:
+        return list(map(label, self.reader.profile(self.indices[place]).counts))
+
     def refuse_names(self) -> None:
         y, classes = self.labels
-        if not self.are_class_numbers and len(classes) > max(20, np.count_nonzero(y >= 0) / 2):
+        if not self.are_classes and len(classes) > max(20, np.count_nonzero(y >= 0) / 2):
             raise ZooError(
                 f'{self.where}: the target "{self.names[0]}" has a different value in most rows, like a name or an '
                 f"id. Choose one with --target. The columns are: {', '.join(self.reader.table.names[:50])}."

@@ -16,6 +16,7 @@ from zoo._utils.libraries import keras
 from zoo.config.data import Data
 from zoo.config.fit import Fit, Loss
 from zoo.data.examples import Dataset, Examples, Source
+from zoo.data.labels import ANSWERS
 from zoo.data.targets import TargetColumns, Targets
 from zoo.errors import ZooError
 from zoo.runs.card import Outcome
@@ -28,9 +29,9 @@ from zoo.tasks.multiclass import trained_classes
 from zoo.tasks.pairs.drawing import LEAST_HELD_OUT_PAIRS, can_pair, draw_pairs, drawn_pairs
 
 OUTCOME = Outcome(task="pairs", classes=["different", "same"], positive="same")
-_ANSWERS = dict.fromkeys(("0", "false", "no", "n", "different"), 0) | dict.fromkeys(
-    ("1", "true", "yes", "y", "same"), 1
-)
+
+
+_ANSWERS = ANSWERS | {"different": 0, "same": 1}
 
 
 class Pairs(Binary):
