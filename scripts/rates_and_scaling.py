@@ -3,7 +3,7 @@
 from benchmarks.training import fitted
 from pages import markdown_table, replace_section
 
-from zoo._utils.files import data_folder
+from zoo._utils.cache import data_folder
 from zoo.errors import Diverged
 
 PLAIN_DESCENT = {"fit.optimizer": "sgd", "fit.schedule": "constant", "fit.epochs": 100}

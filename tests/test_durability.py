@@ -17,7 +17,8 @@ from conftest import ROOT, python, same_weights
 import zoo
 from zoo.formats import writers
 from zoo.runs import checkpoints
-from zoo.runs.folder import claimed, new_folder
+from zoo.runs.claiming import claimed
+from zoo.runs.folder import new_folder
 
 STAGED = {
     "model.builder": "mlp",

@@ -11,6 +11,9 @@ import lazy_loader
 # Lets the fit engine's sessions have threads of their own. TensorFlow reads it once, at its first operation.
 os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 
+# Nothing leaves the machine. These are read when their libraries are imported, and child processes inherit them.
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
 # The package behind `python -m zoo.train` would take the name of the function when it is first imported.
 importlib.import_module("zoo.train")
 del globals()["train"]

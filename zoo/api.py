@@ -1,6 +1,5 @@
 """`zoo.train`, and a whole run from top to bottom."""
 
-import shutil
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,13 +13,14 @@ from zoo.config.registry import traits_of
 from zoo.models.hooks import hooks_of, settled
 from zoo.report.drawing import Drawing
 from zoo.runs.card import read_card
+from zoo.runs.claiming import remove_work
 from zoo.runs.folder import latest_folder
 from zoo.runs.run import Run
 from zoo.training.evidence import gather_evidence
 from zoo.training.finishing import Kept, finish, keep_model, kept_model
 from zoo.training.members import train_from_members
 from zoo.training.reading import announce, dataset_for, source_for
-from zoo.training.requesting import Job, requested_recipe
+from zoo.training.requesting import Job, folder_for, requested_recipe
 from zoo.training.resuming import as_begun, begin, require_same_data, run_folder
 from zoo.training.scoring import held_out_outputs, make_card
 
@@ -46,18 +46,20 @@ def train(
 
         run = zoo.train("mnist_fast", seed=1, overrides={"fit.epochs": 3})
     """
-    if out is None and resume and Path(recipe).is_dir():
-        out = recipe
+
     job = Job(
         arrays=None if isinstance(data, str | Path) else data,
         callbacks=list(callbacks or ()),
-        out=None if out is None else Path(out).expanduser(),
+        out=folder_for(recipe, out, resume),
         resume=resume,
         workers=workers,
         scheduler=scheduler,
     )
     with verbosity(verbose):
-        return run_recipe(requested_recipe(recipe, data, target, overrides, seed), job)
+        run = run_recipe(requested_recipe(recipe, data, target, overrides, seed), job)
+        for line in (f"{run.card.name}: {run.card.headline}", *run.card.remarks):
+            say(line)
+    return run
 
 
 def run_recipe(recipe: Recipe, job: Job) -> Run:
@@ -74,7 +76,7 @@ def run_recipe(recipe: Recipe, job: Job) -> Run:
     # A killed run's workers need a moment to notice, and to let go of their folders.
     with run_folder(recipe.name, out, job.resume, wait=5 if is_member else 0) as folder, Drawing() as drawing:
         if (folder / CARD).is_file() and not read_card(folder / CARD).missing:
-            shutil.rmtree(folder / WORK)
+            remove_work(folder)
             return Run(folder)
         if not (kept := kept_model(folder)):
             dataset = job.shared_data or dataset_for(recipe, source_for(recipe, job.arrays, on_free_core=drawing.load))

@@ -17,7 +17,7 @@ from typing import Any
 import psutil
 
 import zoo
-from zoo._utils.files import data_folder
+from zoo._utils.cache import data_folder
 
 BASELINES = Path(__file__).parents[1] / "baselines"
 Row = tuple[str, str, str, str]

@@ -1,5 +1,7 @@
 """Messages for the person at the keyboard. They go to standard error, so that results can be piped."""
 
+import re
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,3 +27,10 @@ def verbosity(verbose: bool) -> Iterator[None]:
 def say(message: str) -> None:
     if is_verbose():
         print(message, file=sys.stderr, flush=True)
+
+
+def quoted(path: object) -> str:
+    """As one word of a command that this system's shell runs."""
+    if sys.platform == "win32":
+        return str(path) if re.fullmatch(r"[\w.:/\\-]+", str(path)) else f'"{path}"'
+    return shlex.quote(str(path))

@@ -1,4 +1,4 @@
-"""Writing files so that they appear whole or not at all, and where the caches live."""
+"""Writing files so that they appear whole or not at all, and telling the zoo's folders from anyone else's."""
 
 import csv
 import hashlib
@@ -7,7 +7,6 @@ import itertools
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,45 +14,34 @@ from pathlib import Path
 from zoo._utils.spreadsheets import as_text
 from zoo.errors import ZooError
 
-PARTIAL = ".partial-"
+_PARTIAL, _MARK = ".partial-", ".made-by-zoo"
 
 
-def cache_folder() -> Path:
-    """Where decoded images and encoded tables are kept. It can be deleted whenever nothing is training."""
-    if chosen := os.environ.get("ZOO_CACHE"):
-        return Path(chosen).expanduser()
-    import pooch
-
-    return Path(pooch.os_cache("zoo"))
+def mark_as_ours(folder: Path) -> None:
+    """Only for a folder that the zoo has just made. No folder without this mark is ever deleted whole."""
+    (folder / _MARK).touch()
 
 
-def remove_unused(folder: Path) -> None:
-    """Delete the entries of a cache folder that nothing has used for two weeks."""
-    for entry in folder.iterdir():
-        with suppress(FileNotFoundError):
-            if time.time() - entry.stat().st_mtime > 14 * 86400:
-                shutil.rmtree(entry, ignore_errors=True)
-
-
-def scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    """A temporary folder for large files. The system's own may be in memory."""
-    (home := cache_folder() / "scratch").mkdir(parents=True, exist_ok=True)
-    remove_unused(home)
-    return tempfile.TemporaryDirectory(dir=home)
-
-
-def data_folder() -> Path:
-    """The folder that holds the named data sets."""
-    return Path(os.environ.get("ZOO_DATA") or cache_folder()).expanduser()
+def remove_if_ours(folder: Path) -> None:
+    if not folder.is_symlink() and (folder / _MARK).is_file():
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path to write a file or folder to. It becomes `path` only if the block succeeds."""
+def atomic(path: Path, *, new: bool = False) -> Iterator[Path]:
+    """Yield a scratch path to write a file or folder to. It becomes `path` only if the block succeeds.
+
+    A path that the user chose must be `new`: then nothing is replaced, not even what appears there meanwhile.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=path.parent) as folder:
+        mark_as_ours(Path(folder))
         scratch = Path(folder, path.name)
         yield scratch
+        if new:
+            refuse_to_overwrite(path)
+        if new and scratch.is_file():
+            path.touch(exist_ok=False)  # Takes the name in one step. A folder can replace only an empty one.
         scratch.replace(path)
 
 
@@ -70,12 +58,17 @@ def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
 
 def remove_partials(folder: Path) -> None:
     """Delete what a killed writer left behind. Only the folder's one owner may call this."""
-    for leftover in list(folder.rglob(f"{PARTIAL}*")):
-        shutil.rmtree(leftover, ignore_errors=True)
+    for leftover in list(folder.rglob(f"{_PARTIAL}*")):
+        remove_if_ours(leftover)
+
+
+def remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def refuse_to_overwrite(path: Path) -> Path:
-    if path.exists():
+    if os.path.lexists(path):
         raise ZooError(f"{path} exists already, and the zoo overwrites nothing. Choose another name.")
     return path
 
@@ -85,7 +78,7 @@ def free_name(chosen: Path | None, usual: str) -> Path:
     if chosen:
         return refuse_to_overwrite(chosen)
     numbered = (Path(usual).with_stem(f"{Path(usual).stem}-{number}") for number in itertools.count(2))
-    return next(path for path in itertools.chain([Path(usual)], numbered) if not path.exists())
+    return next(path for path in itertools.chain([Path(usual)], numbered) if not os.path.lexists(path))
 
 
 def sha256(path: Path) -> str:

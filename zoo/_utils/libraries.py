@@ -2,7 +2,7 @@
 
 import functools
 import gc
-import importlib
+import importlib.util
 import os
 import random
 import re
@@ -11,7 +11,11 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from zoo._utils import machine
+from zoo.errors import ZooError
 
 # Notices and warnings from native code, and the complaints of a GPU build on a machine with no GPU.
 _NOISE = re.compile(
@@ -49,8 +53,8 @@ def without_native_noise() -> Iterator[None]:
 
 @contextmanager
 def _fast_imports() -> Iterator[None]:
-    chosen_backend = os.environ.get("KERAS_BACKEND")
-    unused = _UNUSED_BY_THE_ZOO if _own_process and chosen_backend != "jax" else ()
+    may_skip_imports = _own_process and os.environ.get("KERAS_BACKEND") != "jax"
+    unused = _UNUSED_BY_THE_ZOO if may_skip_imports else ()
     hidden = [name for name in unused if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     # The import makes a million objects that live for ever. Collecting among them is wasted time.
@@ -67,12 +71,29 @@ def _fast_imports() -> Iterator[None]:
             gc.enable()
 
 
+def _choose_backend() -> None:
+    """keras.json may name a backend for the user's other work. It counts only if the zoo can train on it."""
+    if "KERAS_BACKEND" in os.environ or "keras" in sys.modules:
+        return
+    file = Path(os.environ.get("KERAS_HOME") or "~/.keras").expanduser() / "keras.json"
+    wants_jax = os.access(file, os.R_OK) and re.search(rb'"backend"\s*:\s*"jax"', file.read_bytes())
+    os.environ["KERAS_BACKEND"] = "jax" if wants_jax and importlib.util.find_spec("jax") else "tensorflow"
+
+
 @functools.cache
 def import_library(name: str) -> Any:
     """Import `keras` or `tensorflow`."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    if machine.cores() < machine.visible_cores():  # TensorFlow does not see a container's quota.
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(machine.cores()))
+    _choose_backend()
     with without_native_noise(), _fast_imports():
-        library = importlib.import_module(name)
+        try:
+            library = importlib.import_module(name)
+        except ImportError as error:
+            raise ZooError(
+                f"{name} cannot be imported on the backend {os.getenv('KERAS_BACKEND')}: {error}."
+            ) from error
         if "tensorflow" in sys.modules:
             sys.modules["tensorflow"].config.list_physical_devices()  # The search for a GPU is noisy too.
     return library
@@ -112,4 +133,34 @@ def seeded(seed: int) -> Iterator[None]:
         np.random.set_state(before[1])
 
 
-__all__ = ["claim_process", "import_library", "keras", "seeded", "tf", "without_native_noise"]
+def uses_onednn() -> bool:
+    import_library("tensorflow")
+    return bool(importlib.import_module("tensorflow.python.util._pywrap_util_port").IsMklEnabled())
+
+
+@contextmanager
+def stock_settings() -> Iterator[None]:
+    """Keras as it is installed, whatever keras.json or the user's program has made the default: channels last, and
+    float32. The user's settings come back afterwards. It is a decorator too."""
+    config = import_library("keras").config
+    before = config.image_data_format(), config.floatx(), config.dtype_policy()
+    setters = config.set_image_data_format, config.set_floatx, config.set_dtype_policy
+    for setter, value in zip(setters, ("channels_last", "float32", "float32"), strict=True):
+        setter(value)
+    try:
+        yield
+    finally:
+        for setter, value in zip(setters, before, strict=True):
+            setter(value)
+
+
+__all__ = [
+    "claim_process",
+    "import_library",
+    "keras",
+    "seeded",
+    "stock_settings",
+    "tf",
+    "uses_onednn",
+    "without_native_noise",
+]

@@ -1,6 +1,7 @@
 """What this computer has: cores, memory, processor and libraries."""
 
 import functools
+import math
 import os
 import platform
 from importlib import metadata
@@ -8,10 +9,23 @@ from pathlib import Path
 
 from zoo.errors import ZooError
 
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+def _limits(*files: str) -> list[int]:
+    """The numbers in those of a container's files that exist. "max" and -1 mean no limit, and are left out."""
+    words = (word for name in files if (_CGROUP / name).is_file() for word in (_CGROUP / name).read_text().split())
+    return [int(word) for word in words if word.isdigit()]
+
+
+def visible_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
 
 def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within a container's quota of time."""
+    quota = _limits("cpu.max") or _limits("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min(visible_cores(), math.ceil(quota[0] / quota[1])) if len(quota) == 2 else visible_cores()
 
 
 @functools.cache
@@ -30,10 +44,7 @@ def memory() -> int:
     """Bytes of memory: the machine's, or the container's limit if that is lower."""
     import psutil
 
-    limit = Path("/sys/fs/cgroup/memory.max")
-    text = limit.read_text().strip() if limit.exists() else ""
-    total: int = psutil.virtual_memory().total
-    return min(total, int(text)) if text.isdigit() else total
+    return min([psutil.virtual_memory().total, *_limits("memory.max", "memory/memory.limit_in_bytes")])
 
 
 def require_memory(needed: float, what: str, remedy: str) -> None:

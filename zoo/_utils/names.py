@@ -10,3 +10,9 @@ WORK = ".unfinished"
 """Checkpoints and the other things that a run needs until it is whole. The card appears only then."""
 EVIDENCE = "evidence.npz"
 STUDY = "study.log"
+
+
+LEFT_OUT = "left_out.csv"
+TRAINED_ON = "trained_on.npz"
+FINGERPRINT, CHOICES = "fingerprint", "choices"
+CHECKPOINTS = f"checkpoint-{'[0-9]' * 8}.npz"

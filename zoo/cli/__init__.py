@@ -5,6 +5,7 @@ import errno
 import os
 import signal
 import sys
+import warnings
 from typing import NoReturn
 
 import typer
@@ -38,7 +39,7 @@ def _terminate(number: int, _frame: object) -> NoReturn:
 def run(arguments: list[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is one line, and the status 2."""
     try:
-        app(arguments, prog_name="zoo")
+        app(arguments, prog_name="zoo", windows_expand_args=False)  # "sales/*.csv" is one table.
     except SystemExit as leaving:
         return int(leaving.code or 0)
     except ZooError as error:
@@ -55,6 +56,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 def main(arguments: list[str] | None = None) -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")  # On odd EXIF data.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(arguments)
     # Taking TensorFlow's objects apart one by one would cost half a second more.

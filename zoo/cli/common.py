@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from zoo._utils.console import quoted
 from zoo.errors import Interrupted
 
 RecipeName = Annotated[str, typer.Argument(metavar="RECIPE", help="A built-in recipe, or a TOML file.")]
@@ -41,7 +42,7 @@ def resumable(plugins: list[Path] | None) -> Iterator[None]:
     try:
         yield
     except Interrupted as stop:
-        flags = "".join(f" --plugin {path}" for path in plugins or ()) if "--resume" in str(stop) else ""
+        flags = "".join(f" --plugin {quoted(path)}" for path in plugins or ()) if "--resume" in str(stop) else ""
         print(f"{stop}{flags}", file=sys.stderr)
         raise typer.Exit(128 + stop.signal_number) from None
 

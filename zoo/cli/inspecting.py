@@ -73,7 +73,7 @@ def _print_results(card: "Card") -> None:
     ]
     if rows:
         print_table(["", *card.metrics], rows)
-    print(f"{card.name}: {card.headline}", *(f"Note: {note}" for note in card.notes), sep="\n")
+    print(f"{card.name}: {card.headline}", *card.remarks, sep="\n")
 
 
 def show(
@@ -149,5 +149,5 @@ def compare(
         from zoo.report.canvas import write_figure
         from zoo.report.plots import overlaid_curves
 
-        write_figure(overlaid_curves(histories, metric), path)
+        write_figure(overlaid_curves(histories, metric), path, new=True)
         print(f"Curves: {path}")

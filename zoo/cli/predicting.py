@@ -1,5 +1,7 @@
 """`zoo evaluate`, `zoo predict` and `zoo export`."""
 
+import glob
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -42,6 +44,10 @@ def predict(
 
     for path in filter(None, (output, sheet)):
         refuse_to_overwrite(path)
+    if output and sheet and output.resolve() == sheet.resolve():
+        raise ZooError(f"--output and --sheet are both {output}. Give each a name of its own.")
+    if sheet and sheet.suffix.lower() not in ("", ".png", ".jpg", ".jpeg", ".webp"):
+        raise ZooError(f"a contact sheet is a .png, .jpg or .webp file, which {sheet} is not.")
     predictor, failures = zoo.Predictor(model), 0
     shown: list[tuple[Any, str]] = []
     if sheet and predictor.card.input.kind != "image":
@@ -54,7 +60,7 @@ def predict(
 
     def blocks() -> Iterator[dict[str, Any]]:
         found = False
-        for x, columns in predictions(predictor, inputs, report, top, probabilities, gallery):
+        for x, columns in predictions(predictor, _expanded(inputs), report, top, probabilities, gallery):
             for row in range(min(len(x), SHEET_PICTURES - len(shown)) if sheet else 0):
                 shown.append((x[row], _caption({name: cells[row] for name, cells in columns.items()})))
             found = True
@@ -65,16 +71,25 @@ def predict(
     with ExitStack() as stack:
         file: Any = sys.stdout
         if output:
-            scratch = stack.enter_context(atomic(output))
+            scratch = stack.enter_context(atomic(output, new=True))
             file = stack.enter_context(scratch.open("w", encoding="utf-8", errors="backslashreplace", newline=""))
         write_rows(file, blocks(), as_json or bool(output and output.suffix == ".jsonl"))
     if sheet:
         from zoo.report.sheets import as_picture, contact_sheet
 
         pictures = [as_picture(x, predictor.card.input.white) for x, _ in shown]
-        with atomic(sheet) as scratch:
+        with atomic(sheet, new=True) as scratch:
             contact_sheet(pictures, [caption for _, caption in shown]).save(scratch, None if sheet.suffix else "png")
     raise typer.Exit(2 if failures else 0)
+
+
+def _expanded(inputs: list[str]) -> list[str]:
+    """A pattern that the shell has left as it is, as those of Windows do, stands for its matches."""
+    found = []
+    for name in inputs:
+        matches = [] if os.path.lexists(name) else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
+        found += matches or [name]
+    return found
 
 
 def _caption(row: dict[str, Any]) -> str:

@@ -1,12 +1,13 @@
 """`zoo train` and `zoo rate`."""
 
+import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import zoo
+from zoo._utils.console import quoted
 from zoo._utils.names import MASTER, REPORT
 from zoo.cli import common
 
@@ -16,23 +17,24 @@ if TYPE_CHECKING:
 
 def print_result(run: "Run") -> None:
     from zoo.formats.writers import RUN_FORMATS
+    from zoo.runs.folder import resume_command
 
     card = run.card
     folder = str(run.path.relative_to(Path.cwd()) if run.path.is_relative_to(Path.cwd()) else run.path)
     results = "; ".join(f"{split} {result}" for split, result in reversed(card.headlines.items()))
     print(f"{card.name}: {results or card.headline} ({card.seconds:.1f} s)")
-    for note in card.notes:
-        print(f"Note: {note}")
+    for remark in card.remarks:
+        print(remark)
     files = [form.file for form in RUN_FORMATS.values() if form.file not in card.missing]
     print(f"Saved in {folder}: {', '.join(files)}")
-    for name, reason in card.missing.items():
-        print(f"Not saved: {name}: {reason}")
+
     if card.missing:
-        print(f"  To try again: zoo train {folder} --out {folder} --resume")
+        print(f"If a missing file failed for a passing cause, such as a full disk: {resume_command(folder)}")
     if REPORT not in card.missing:
         print(f"Report:   {folder}{os.sep}{REPORT}")
-    print(f"Predict:  zoo predict {folder} INPUT...")
-    print(f'Load:     zoo.load("{folder}"), or keras.saving.load_model("{folder}{os.sep}{MASTER}")')
+    print(f"Predict:  zoo predict {quoted(folder)} INPUT...")
+    in_python = json.dumps(Path(folder).as_posix(), ensure_ascii=False)
+    print(f'Load:     zoo.load({in_python}), or keras.saving.load_model({in_python[:-1]}/{MASTER}")')
 
 
 def train(
@@ -48,12 +50,15 @@ def train(
     scheduler: common.Scheduler = None,
 ) -> None:
     """Train a recipe, and save the model with its report."""
+    from zoo.training.requesting import Job, folder_for, requested_recipe
+
     with common.resumable(plugin):
         common.import_plugins(plugin)
-        run = zoo.train(
-            recipe, data=data, target=target or None, overrides=sets, seed=seed, out=out, resume=resume,
-            workers=workers, scheduler=scheduler,
-        )  # fmt: skip
+        chosen = requested_recipe(recipe, data, target or None, sets, seed)
+        job = Job(out=folder_for(recipe, out, resume), resume=resume, workers=workers, scheduler=scheduler)
+        from zoo.api import run_recipe
+
+        run = run_recipe(chosen, job)
     print_result(run)
 
 
@@ -81,5 +86,5 @@ def rate(
     from zoo.training.trainer import Trainer
 
     test = range_test(Trainer(chosen, dataset_for(chosen, source_for(chosen))).stage(0))
-    write_figure(plots.range_test(test), path)
+    write_figure(plots.range_test(test), path, new=True)
     print(f"Suggested: --set fit.learning_rate={test.chosen:g}\nPlot: {path}")

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from zoo.config.section import Count, NonNegative, OneOrMany, Section
+from zoo.config.section import ClassName, Count, NonNegative, OneOrMany, Section
 
-Names = Annotated[tuple[str, ...], OneOrMany]
+Names = Annotated[tuple[ClassName, ...], OneOrMany]
 ColumnType = Literal["number", "category", "date", "date_day_first", "date_month_first", "id", "text"]
 
 # What describes one data set, and so does not carry over when a recipe is given other data.
@@ -39,7 +39,7 @@ class Data(Section):
     task: Literal["auto", "multiclass", "binary", "multilabel", "regression"] = Field(
         default="auto", description="By default it follows from the target."
     )
-    positive: str | None = Field(default=None, description="The positive class of two. Default: the rarer one.")
+    positive: ClassName | None = Field(default=None, description="The positive class of two. Default: the rarer one.")
     standardize: bool = Field(default=True, description="Give numeric columns mean 0 and variance 1 in the model.")
     image_size: Annotated[tuple[Annotated[int, Field(ge=4, le=2048)], ...], OneOrMany] = Field(
         default=(),

@@ -168,6 +168,9 @@ class Fit(Section):
         default=0, description='Freeze this many blocks, or up to the named block, or "body": all but the head.'
     )
 
+    undo_if_worse: bool = Field(
+        default=True, description="Undo a stage after the first if it validates clearly worse. Not one that prunes."
+    )
     backbone_rate: Positive = Field(default=1.0, description="The rate of all but the head, as a share of the rate.")
     train_batch_norm: bool = Field(default=False, description="Let a pretrained model's batch-norm statistics move.")
     cache_features: bool = Field(default=True, description="Compute the frozen part's output once where that is exact.")
@@ -208,4 +211,4 @@ class Fit(Section):
 
 
 def higher_is_better(metric: str) -> bool:
-    return metric.removeprefix("val_") not in ("loss", "log_loss", "rmse", "mse", "mae")
+    return not metric.endswith(("loss", "mse", "mae", "error", "penalty"))

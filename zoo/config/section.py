@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
 
 from zoo.errors import ZooError, unknown
 
@@ -14,6 +15,18 @@ NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Counts = Annotated[tuple[Count, ...], OneOrMany]
+
+
+ClassName = Annotated[str, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
+"""A class may be called true, false or none."""
+
+
+def _says_something(value: Any, field: FieldInfo) -> bool:
+    """Whether `false` or "none" is one of the key's own values."""
+    choices = get_args(field.annotation)
+    literals = [each for choice in choices if get_origin(choice) is Literal for each in get_args(choice)]
+    is_literal = any(each is value or (isinstance(each, str) and each == value) for each in literals)
+    return ClassName in choices or is_literal or (value is False and bool in choices)
 
 
 class Section(BaseModel):
@@ -34,6 +47,7 @@ class Section(BaseModel):
         if not isinstance(table, dict):
             return table
         optional = {name for name, field in cls.model_fields.items() if field.default is None}
+        optional -= {name for name in optional if _says_something(table.get(name), cls.model_fields[name])}
         return {
             key: value for key, value in table.items() if not (key in optional and (value is False or value == "none"))
         }

@@ -2,17 +2,18 @@
 
 import math
 import os
-import shutil
 import weakref
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
 
+from zoo._utils.cache import cache_folder, remove_unused, scratch_folder
 from zoo._utils.console import say
-from zoo._utils.files import atomic, cache_folder, remove_partials, remove_unused, scratch_folder
+from zoo._utils.files import atomic, mark_as_ours, remove_if_ours, remove_partials
 
 LOAD_WHOLE_BYTES = 64 * 2**20
 READ_BYTES = 4 * 2**20
@@ -97,8 +98,10 @@ def cached(kind: str, key: str, make: Callable[[Path], None]) -> Path:
     """The cache folder for `key`. `make` fills it, once for all processes, and again if it is damaged."""
     from filelock import FileLock
 
-    home = cache_folder() / kind / key[:32]
-    home.mkdir(parents=True, exist_ok=True)
+    home = cache_folder(kind) / key[:32]
+    with suppress(FileExistsError):
+        home.mkdir()
+        mark_as_ours(home)
     os.utime(home)
     folder = home / "whole"
     with FileLock(home / "lock"):
@@ -106,11 +109,12 @@ def cached(kind: str, key: str, make: Callable[[Path], None]) -> Path:
             return folder
         if folder.exists():
             say(f"The cache in {home} was damaged, so it is being made again.")
-            shutil.rmtree(folder)
+            remove_if_ours(folder)
         remove_partials(home)
         remove_unused(home.parent)
         with atomic(folder) as scratch:
             scratch.mkdir()
+            mark_as_ours(scratch)
             make(scratch)
             (scratch / "checksum").write_text(_checksum(scratch))
     return folder

@@ -9,6 +9,7 @@ from zoo._utils.libraries import keras
 from zoo.config import fit as settings
 from zoo.config.fit import higher_is_better
 from zoo.engine.learner import Learner
+from zoo.runs.card import Scores
 
 
 class StepCallback(keras.callbacks.Callback):
@@ -54,6 +55,33 @@ class EarlyStopping(StepCallback):
     def on_train_end(self, logs: Any = None) -> None:
         if self.best_weights:
             self.model.set_weights(self.best_weights)
+
+
+class NoWorse(StepCallback):
+    """Goes back to the weights that a stage began with, if it ends clearly worse on the validation examples."""
+
+    def __init__(self, validate: Callable[[], Scores], metric: str) -> None:
+        super().__init__()
+        self.validate, self.metric = validate, metric
+        self.before: Scores = {}
+        self.after: Scores = {}
+        self.first_weights: list[np.ndarray] = []
+        self.went_back = False
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self.before, self.first_weights = self.validate(), self.model.get_weights()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self.after = self.validate()
+        before, after = (scores.get(self.metric, np.nan) for scores in (self.before, self.after))
+        gain = after - before if higher_is_better(self.metric) else (before - after) / max(before, 1e-30)
+        # A few examples can move the metric, and one the loss. Either must be far worse, or both worse.
+        loss_ratio = np.nan_to_num(self.after["loss"] / max(self.before["loss"], 1e-3), nan=np.inf)
+        self.went_back = bool(
+            gain < -0.1 or (loss_ratio > 2 and not gain > 0.02) or (gain < -0.02 and loss_ratio > 1.1)
+        )
+        if self.went_back:
+            self.model.set_weights(self.first_weights)
 
 
 class TimeBudget(StepCallback):

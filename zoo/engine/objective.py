@@ -69,7 +69,9 @@ def make_objective(
         if "label_smoothing" not in parameters:
             raise ZooError(f'label smoothing does not go with the loss "{name}". Add --set fit.label_smoothing=0.')
         fixed["label_smoothing"] = fit.label_smoothing
-    if on_logits := has_logits and "from_logits" in parameters:
-        fixed["from_logits"] = True
+    on_logits = has_logits and "from_logits" in parameters
+    fixed |= {key: value for key, value in (("from_logits", on_logits), ("axis", -1)) if key in parameters}
+    if fit.loss.arguments.get("reduction") == "none":
+        raise ZooError('"fit.loss.reduction" is "none", but a step needs one number.')
     scale = keras.Variable(np.array(units, np.float32, ndmin=1), trainable=False, autocast=False)
     return Objective(construct(maker, "fit.loss", fit.loss.arguments, **fixed), align, on_logits, scale)

@@ -76,7 +76,8 @@ class TrainingStep:
             output, logits, added = self.forward(inputs, training=True)
             loss = share * self.objective(batch["y"], output, logits, batch.get("weights"))
             penalties = [each.regularizer(each) for each in self.trained if each.regularizer and penalized]
-            return sum([share * each for each in added] + penalties, loss), (loss, output)
+            total = sum([share * each for each in added] + penalties, loss)
+            return self.optimizers[0][0].scale_loss(total), (loss, output)
 
         return backend.gradients(total_loss, self.trained, self.forward.variables)
 

@@ -4,7 +4,7 @@ import math
 import os
 
 from zoo._utils import machine
-from zoo._utils.libraries import keras
+from zoo._utils.libraries import keras, uses_onednn
 from zoo.config.fit import Fit
 from zoo.engine.backends.chosen import backend
 from zoo.engine.backends.protocol import Strategy
@@ -18,15 +18,22 @@ _MOST_WEIGHTS_TO_SHARD, _LEAST_IN_A_SHARD, _MOST_SHARDS = 2_000_000, 16, 4
 
 
 def uses_bfloat16(fit: Fit) -> bool:
-    return fit.precision == "bfloat16" or (fit.precision == "auto" and machine.has_bfloat16() and _on_onednn())
+    return fit.precision == "bfloat16" or (fit.precision == "auto" and _is_bfloat16_quick())
 
 
-def _on_onednn() -> bool:
+def _is_bfloat16_quick() -> bool:
+    """Only oneDNN uses the CPU's instructions for it. Without them it costs four times as much as float32."""
+    return machine.has_bfloat16() and _on_tensorflows_cpu() and uses_onednn()
+
+
+def _on_tensorflows_cpu() -> bool:
     return keras.backend.backend() == "tensorflow" and backend.on_cpu()
 
 
 def _suits_xla(fit: Fit, forward: GraphForward) -> bool:
-    """XLA's CPU convolutions are slower than oneDNN's."""
+    """XLA's CPU convolutions are slower than oneDNN's, and some layers have no XLA kernels at all."""
+    if not all(getattr(step.layer, "supports_jit", True) for step in forward.graph.steps):
+        return False
     return not fit.augment.resamples and (forward.as_product or not (forward.convolutions and backend.on_cpu()))
 
 
@@ -36,7 +43,11 @@ def _shards_for_cores(fit: Fit, forward: GraphForward, batch_size: int) -> int:
     shards = min(cores, _MOST_SHARDS, batch_size // _LEAST_IN_A_SHARD)
     is_small = sum(math.prod(variable.shape) for variable in forward.variables) <= _MOST_WEIGHTS_TO_SHARD
     is_allowed = fit.shards == "cores" or not forward.moving_norms
-    return shards if _on_onednn() and forward.convolutions and is_small and is_allowed and 2 * shards >= cores else 1
+    return (
+        shards
+        if _on_tensorflows_cpu() and forward.convolutions and is_small and is_allowed and 2 * shards >= cores
+        else 1
+    )
 
 
 def strategy_for(fit: Fit, forward: Forward, batch_size: int, steps: int) -> Strategy:
@@ -50,4 +61,4 @@ def strategy_for(fit: Fit, forward: Forward, batch_size: int, steps: int) -> Str
         if isinstance(fit.shards, str) and steps >= STEPS_THAT_REPAY_SHARDS and not xla:
             shards = _shards_for_cores(fit, forward, batch_size)
     fixed_batch = xla or shards > 1 or steps >= _STEPS_THAT_REPAY_A_SECOND_GRAPH
-    return Strategy(xla, shards, fixed_batch, threads=shards if shards > 1 and _on_onednn() else 0)
+    return Strategy(xla, shards, fixed_batch, threads=shards if shards > 1 and _on_tensorflows_cpu() else 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from zoo._utils.bundles import read_bundle, write_bundle
 from zoo._utils.files import atomic
-from zoo._utils.libraries import keras, without_native_noise
+from zoo._utils.libraries import keras, stock_settings, without_native_noise
 from zoo._utils.processes import failure_of, start_module
 from zoo.errors import ZooError
 from zoo.formats.master import Master
@@ -39,10 +39,16 @@ def _write_on_tensorflow(master: Master, draft: Path) -> np.ndarray:
     return read_bundle(job)["answers"]
 
 
+@stock_settings()
 def write_checked(
-    master: Master, form: Format, path: Path, require: Callable[[np.ndarray, np.ndarray], None] = require_same
+    master: Master,
+    form: Format,
+    path: Path,
+    require: Callable[[np.ndarray, np.ndarray], None] = require_same,
+    *,
+    new: bool = False,
 ) -> None:
-    with atomic(path) as scratch, without_advice(), without_native_noise():
+    with atomic(path, new=new) as scratch, without_advice(), without_native_noise():
         draft = scratch.with_name(form.file)
         try:
             if form.needs_tensorflow and keras.backend.backend() != "tensorflow":

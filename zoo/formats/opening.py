@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from zoo._utils.libraries import import_library, keras
+from zoo._utils.libraries import keras, stock_settings
 from zoo.errors import ZooError
 
 KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
@@ -14,10 +14,11 @@ def is_model_file(name: str | Path) -> bool:
     return Path(name).suffix.lower() in KERAS_SUFFIXES and not Path(name).is_dir()
 
 
+@stock_settings()
 def open_model_file(path: Path) -> keras.Model:
     if not path.is_file():
         raise ZooError(f"there is no model file {path}.")
-    import_library("keras")
+
     try:
         # An absolute path, so that Keras cannot take it for the address of a remote file.
         return keras.saving.load_model(path.resolve(), compile=False, safe_mode=True)

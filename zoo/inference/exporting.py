@@ -63,7 +63,7 @@ def export(model: str | Path, format: str, output: str | Path, *, int8: bool = F
     if int8 and run.card.input.kind != "image":
         raise ZooError("int8 is for image models: 256 steps cannot cover columns of very different sizes.")
     if data is None and format in RUN_FORMATS and is_intact(run.path, run.card, name := RUN_FORMATS[format].file):
-        with atomic(path) as scratch:
+        with atomic(path, new=True) as scratch:
             shutil.copyfile(run.path / name, scratch)
         return path
     task = task_of(run.card)
@@ -81,5 +81,7 @@ def export(model: str | Path, format: str, output: str | Path, *, int8: bool = F
         say(f"The int8 model agrees with the master on {agreement:.1%} of {len(found)} inputs.")
 
     form = litert_format(sample if int8 else None) if format == "litert" else RUN_FORMATS[format]
-    write_checked(Master(run.model, sample, run.card.for_exports), form, path, require_close if int8 else require_same)
+    write_checked(
+        Master(run.model, sample, run.card.for_exports), form, path, require_close if int8 else require_same, new=True
+    )
     return path

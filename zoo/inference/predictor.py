@@ -57,13 +57,24 @@ class Predictor:
         self.folder, self.card = open_run(model)
         self.classes = list(self.card.classes)
         self.task, self._described = task_of(self.card), self.card.input
+        self._carried: bytes | None = None
         self.network = Network(self._graph())
 
     def __repr__(self) -> str:
         return f"<Predictor {self.card.name}: {self.card.input.kind} {self.card.input.shape}, {self.card.headline}>"
 
     def _graph(self) -> bytes:
-        return checked_file(self.folder, self.card, ONNX).read_bytes()
+        return self._carried or checked_file(self.folder, self.card, ONNX).read_bytes()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle carries the model, so that it works where the run's folder is not."""
+        return {key: value for key, value in vars(self).items() if not isinstance(value, Network)} | {
+            "_carried": self._graph()
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.network = Network(self._graph())
 
     def predict(self, inputs: Any, other: Any = None) -> np.ndarray:
         """One row for each input: probabilities in the order of `classes`, or values in the target's units.

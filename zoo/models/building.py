@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo._utils.libraries import keras
+from zoo._utils.libraries import keras, stock_settings
 from zoo.config.options import builder_arguments
 from zoo.config.registry import builders
 from zoo.data.spec import DataSpec
@@ -16,6 +16,7 @@ from zoo.surgery.graph import is_functional
 from zoo.tasks import task_for_head, task_named
 
 
+@stock_settings()
 def build_model(table: dict[str, Any], spec: DataSpec) -> keras.Model:
     """The model that a `[model]` table describes."""
     name = table["builder"]

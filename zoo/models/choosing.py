@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo._utils.libraries import keras
+from zoo._utils.libraries import keras, stock_settings
 from zoo.config.options import resolve_model
 from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset, Examples
@@ -54,6 +54,7 @@ def _sample(dataset: Dataset, seed: int, count: int) -> Examples:
     return dataset.train.take(np.sort(np.random.default_rng(seed).permutation(len(dataset.train))[:count]))
 
 
+@stock_settings()
 def _errors(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[int, list[float]]:
     """The number of blocks, and the errors of a linear head on the block before the last and on the last."""
     model = build_model(table | {"centre": False}, dataset.spec)
@@ -102,6 +103,7 @@ def settle(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
     ), notes
 
 
+@stock_settings()
 def centre_features(model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
     """One scale for all features keeps their proportions, so plain descent favours the strong ones, as ridge does."""
     layer = model.get_layer(CENTRE)

@@ -6,7 +6,7 @@ import math
 import re
 from typing import Literal
 
-from zoo._utils.libraries import keras
+from zoo._utils.libraries import keras, stock_settings
 from zoo.data.spec import DataSpec
 from zoo.errors import ZooError
 from zoo.models import parts
@@ -70,6 +70,7 @@ def averaged(x: Tensor, name: str | None = None) -> Tensor:
     return pooling(name=name)(x) if pooling else x
 
 
+@stock_settings()
 def replace_head(
     model: keras.Model,
     outputs: int,

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from zoo._utils.libraries import keras
+from zoo._utils.libraries import keras, stock_settings
 from zoo.config.data import Names
 from zoo.config.loading import recorded_data
 from zoo.config.options import InnerModel
@@ -93,6 +93,7 @@ def ensemble(
     return _combined(models, spec, combine)
 
 
+@stock_settings()
 def _combined(models: Sequence[keras.Model], spec: DataSpec, combine: str) -> keras.Model:
     inputs = [keras.Input(spec.input_shape, name=name) for name in INPUTS[: len(models[0].inputs)]]
     task = task_named(spec.task)

@@ -15,7 +15,7 @@ from zoo.models.style import Style
 from zoo.runs.run import load
 from zoo.surgery.copying import Copier
 from zoo.surgery.graph import Graph, graph_of
-from zoo.surgery.layer_names import EMBEDDING, FEATURES, INPUTS, LOGITS, Tensor
+from zoo.surgery.layer_names import EMBEDDING, FEATURES, INPUTS, LOGITS, PROJECTION, Tensor
 from zoo.surgery.towers import copy_of_tower
 from zoo.tasks import task_named
 
@@ -49,7 +49,7 @@ def two_tower(
     inputs = [keras.Input(spec.input_shape, name=name) for name in INPUTS]
     towers = []
     for side in ("tower",) if shared else ("left", "right"):
-        top = [layers.Dense(embedding, use_bias=False, name=f"{side}_projection")] if embedding else []
+        top = [layers.Dense(embedding, use_bias=False, name=f"{side}_{PROJECTION}")] if embedding else []
         top.append((layers.UnitNormalization if join == "cosine" else layers.Identity)(name=f"{side}_{EMBEDDING}"))
         copier = Copier(lambda step, side=side: f"{side}_{step.layer.name}")  # type: ignore[misc]
         towers.append((_tower_graph(tower or {"builder": "mlp"}, spec), copier, top))

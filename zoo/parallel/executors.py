@@ -76,11 +76,15 @@ def _take_cores(folder: str, workers: int) -> None:
 
 
 def _start_worker(parent: int, folder: str, workers: int, alone: bool) -> None:
+    import psutil
     from loky import process_executor
 
     def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
+        # On Windows an orphan keeps the id of its parent, so it is the process itself that is watched.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.1)
         os._exit(1)
 
     threading.Thread(target=leave_with_parent, daemon=True).start()

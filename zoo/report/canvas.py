@@ -1,27 +1,34 @@
 """The look that all plots share."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import matplotlib
+from matplotlib import style
 from matplotlib.figure import Figure
 
 from zoo._utils.files import atomic
 
-matplotlib.rcParams.update(
-    {
-        "axes.grid": True,
-        "axes.axisbelow": True,
-        "axes.spines.right": False,
-        "axes.spines.top": False,
-        "axes.titlesize": 11,
-        "font.size": 9,
-        "grid.color": "#e8e8e8",
-        "legend.frameon": False,
-        "text.parse_math": False,  # A class may be named "$5".
-    }
-)
+_LOOK = {
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 11,
+    "font.size": 9,
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+    "text.parse_math": False,  # A class may be named "$5".
+}
+
+
+@contextmanager
+def look() -> Iterator[None]:
+    """The zoo's settings for matplotlib, in place of the user's and only for this long. It is a decorator too."""
+    with style.context(["default", _LOOK]):
+        yield
 
 
 def new_figure(columns: int, width: float, height: float) -> tuple[Figure, list[Any]]:
@@ -36,14 +43,15 @@ def logarithmic(axis: Any) -> None:
     axis.set_minor_formatter("")
 
 
+@look()
 def save_figure(figure: Figure, target: IO[bytes] | Path) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Tight layout")
         figure.savefig(target, format="png", pil_kwargs={"compress_level": 3})
 
 
-def write_figure(figure: Figure, path: Path) -> None:
-    with atomic(path) as scratch:
+def write_figure(figure: Figure, path: Path, *, new: bool = False) -> None:
+    with atomic(path, new=new) as scratch:
         save_figure(figure, scratch)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from zoo.report.canvas import logarithmic, new_figure, short
+from zoo.report.canvas import logarithmic, look, new_figure, short
 from zoo.runs.evidence import RangeTest
 from zoo.runs.history import History
 
@@ -29,6 +29,7 @@ def _line(axes: Any, history: History, column: str, label: str, **style: Any) ->
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 
 
+@look()
 def learning_curves(history: History, curve: list[list[float]], main_metric: str) -> Figure:
     figure, (loss, metric, rate) = new_figure(3, 10.5, 3.1)
     steps, losses, rates = np.array(curve).T
@@ -49,6 +50,7 @@ def learning_curves(history: History, curve: list[list[float]], main_metric: str
     return figure
 
 
+@look()
 def overlaid_curves(histories: Mapping[str, History], main_metric: str) -> Figure:
     """Each run's validation curves, or its training curves if it had no validation data."""
     figure, (loss, metric) = new_figure(2, 10.5, 4)
@@ -64,6 +66,7 @@ def overlaid_curves(histories: Mapping[str, History], main_metric: str) -> Figur
     return figure
 
 
+@look()
 def range_test(test: RangeTest) -> Figure:
     rates, losses, chosen = test.rates, test.losses, test.chosen
     figure, (axes,) = new_figure(1, 5.5, 3.3)
@@ -75,6 +78,7 @@ def range_test(test: RangeTest) -> Figure:
     return figure
 
 
+@look()
 def confusion_matrix(y: np.ndarray, predicted: np.ndarray, classes: list[str]) -> Figure:
     """Of many classes, those with the most mistakes."""
     errors = np.bincount(y[y != predicted], minlength=len(classes))
@@ -96,6 +100,7 @@ def confusion_matrix(y: np.ndarray, predicted: np.ndarray, classes: list[str]) -
     return figure
 
 
+@look()
 def binary_curves(is_positive: np.ndarray, probability: np.ndarray, threshold: float) -> Figure:
     from sklearn.metrics import precision_recall_curve, roc_curve
 
@@ -114,6 +119,7 @@ def binary_curves(is_positive: np.ndarray, probability: np.ndarray, threshold: f
     return figure
 
 
+@look()
 def regression_fit(true: np.ndarray, predicted: np.ndarray, target: str) -> Figure:
     figure, (fit, residuals) = new_figure(2, 8.5, 3.8)
     true, predicted = (values[:: -(-len(true) // 5000)] for values in (true, predicted))
@@ -127,6 +133,7 @@ def regression_fit(true: np.ndarray, predicted: np.ndarray, target: str) -> Figu
     return figure
 
 
+@look()
 def embedding_map(embeddings: np.ndarray, labels: list[str]) -> Figure:
     """Neighbours stay neighbours on the map, but distances between clusters mean little."""
     from sklearn.manifold import TSNE
@@ -141,6 +148,7 @@ def embedding_map(embeddings: np.ndarray, labels: list[str]) -> Figure:
     return figure
 
 
+@look()
 def search_progress(numbers: list[int], values: list[float], metric: str, higher: bool) -> Figure:
     figure, (axes,) = new_figure(1, 6.5, 3.6)
     axes.scatter(numbers, values, s=18, label="finished trials")
@@ -153,6 +161,7 @@ def search_progress(numbers: list[int], values: list[float], metric: str, higher
     return figure
 
 
+@look()
 def search_settings(settings: Mapping[str, list[Any]], values: list[float], metric: str) -> Figure:
     """The result against each searched key."""
     figure, panels = new_figure(len(settings), 0.8 + 3 * len(settings), 3.6)

@@ -130,6 +130,14 @@ class Card(Outcome):
         return f"{split} {self.headlines[split]}" if split else "no held-out score"
 
     @property
+    def remarks(self) -> list[str]:
+        """All that a user must be told beside the result."""
+        return [
+            *(f"Note: {note}" for note in self.notes),
+            *(f"Not saved: {name}: {why}" for name, why in self.missing.items()),
+        ]
+
+    @property
     def for_exports(self) -> dict[str, Any]:
         """The part that travels inside each model file."""
         return self.model_dump(mode="json", include={"name", "input", *Outcome.model_fields})

@@ -7,6 +7,7 @@ from typing import Any
 
 from zoo._utils.bundles import read_bundle, write_bundle
 from zoo._utils.console import say
+from zoo._utils.names import CHECKPOINTS
 from zoo.errors import ZooError
 
 _MOST_TIME_SHARE = 0.01
@@ -18,7 +19,7 @@ class Checkpoints:
         self._due = time.monotonic() + seconds
 
     def _files(self) -> list[Path]:
-        return sorted(self.folder.glob(f"checkpoint-{'[0-9]' * 8}.npz"))
+        return sorted(self.folder.glob(CHECKPOINTS))
 
     def latest(self) -> dict[str, Any] | None:
         for path in reversed(self._files()):

@@ -1,19 +1,15 @@
-"""Finding a run folder, and claiming one to write to."""
+"""Finding a run folder, or a name for a new one."""
 
 import itertools
 import re
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 
-from zoo._utils.files import remove_partials, sha256
-from zoo._utils.names import CARD, STUDY, WORK
+from zoo._utils.console import quoted
+from zoo._utils.files import sha256
+from zoo._utils.names import CARD, WORK
 from zoo.errors import ZooError, unknown
 from zoo.runs.card import Card, read_card
-
-_LOCK = ".lock"
 
 
 def pretrained_folder() -> Path:
@@ -24,6 +20,10 @@ def pretrained() -> dict[str, Path]:
     return {card.parent.name: card.parent for card in sorted(pretrained_folder().glob(f"*/{CARD}"))}
 
 
+def resume_command(folder: Path | str) -> str:
+    return f"zoo train {quoted(folder)} --out {quoted(folder)} --resume"
+
+
 def find_run(name: str | Path) -> Path:
     """The folder of a finished run or of a pretrained model."""
     path = Path(name).expanduser()
@@ -32,7 +32,7 @@ def find_run(name: str | Path) -> Path:
     if str(name) in pretrained():
         return pretrained()[str(name)]
     if (path / WORK).is_dir():
-        raise ZooError(f"{path} is an unfinished run. Finish it with: zoo train {path} --out {path} --resume")
+        raise ZooError(f"{path} is an unfinished run. Finish it with: {resume_command(path)}")
     if path.is_dir():
         raise ZooError(f"{path} is not a run folder: it has no {CARD}.")
     if path.is_file():
@@ -89,38 +89,3 @@ def latest_folder(name: str, parent: Path = Path("runs")) -> Path | None:
         if (match := re.fullmatch(rf"{re.escape(name)}(?:-(\d+))?", folder.name))
     ]
     return max(found)[2] if found else None
-
-
-@contextmanager
-def claimed(folder: Path, *, resume: bool = False, wait: float = 0) -> Iterator[Path]:
-    """Be the folder's only writer. Unless resuming, it must be new or empty."""
-    from filelock import FileLock, Timeout
-
-    if folder.is_file():
-        raise ZooError(f"{folder} is a file. Choose a new folder with --out.")
-    _refuse_if_in_use(folder, resume)
-    if (folder / WORK).is_symlink() or (folder / _LOCK).is_symlink():
-        raise ZooError(f"{folder} holds a link where the zoo would write. Remove the link.")
-    (folder / WORK).mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / _LOCK, timeout=wait)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise ZooError(f"another process is writing to {folder}. Wait for it, or choose another --out.") from None
-    try:
-        _refuse_if_in_use(folder, resume)
-        remove_partials(folder)
-        yield folder
-    finally:
-        if (folder / WORK).is_dir() and not any((folder / WORK).iterdir()):
-            shutil.rmtree(folder / WORK)
-        (folder / _LOCK).unlink(missing_ok=True)
-        lock.release()
-
-
-def _refuse_if_in_use(folder: Path, resume: bool) -> None:
-    contents = {path.name for path in folder.glob("*")} - {_LOCK, WORK}
-    is_run = (folder / WORK).is_dir() or CARD in contents or STUDY in contents
-    if contents and not (resume and is_run):
-        hint = " To go on with it, add --resume." if (folder / WORK).is_dir() else ""
-        raise ZooError(f"{folder} is not empty, and a run never overwrites anything. Choose another --out.{hint}")

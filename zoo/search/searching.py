@@ -1,22 +1,21 @@
 """A search from start to end: its folder, its table and plots, and the best recipe as an ordinary run."""
 
-import shutil
 import statistics
 from pathlib import Path
 from typing import Any
 
 from zoo._utils.files import write_csv, write_text
-from zoo._utils.names import WORK
 from zoo.api import run_recipe
 from zoo.config.fit import higher_is_better
 from zoo.config.loading import changed
 from zoo.config.recipe import Recipe
 from zoo.errors import Interrupted, ZooError
 from zoo.parallel.placing import open_executor
-from zoo.runs.folder import claimed, latest_folder, new_folder
+from zoo.runs.claiming import claimed
+from zoo.runs.folder import latest_folder, new_folder
 from zoo.runs.run import Run
 from zoo.search.space import Space
-from zoo.search.study import MAX_TRIALS, Plan, Study
+from zoo.search.study import MAX_TRIALS, Plan, Study, is_search
 from zoo.training.requesting import Job
 from zoo.training.resuming import as_begun
 
@@ -72,11 +71,10 @@ def search(
     try:
         with open_executor(workers, scheduler, jobs=plan.trials or MAX_TRIALS) as executor:
             folder = out or (latest_folder(name) if resume else None) or new_folder(name)
-            with claimed(folder, resume=resume):
+            with claimed(folder, resume=resume, is_ours=is_search):
                 study.open(folder)
                 study.run(executor)
-        with claimed(folder, resume=True):
-            shutil.rmtree(folder / WORK)
+        with claimed(folder, resume=True, is_ours=is_search):
             if not (rows := _rows(study)):
                 raise ZooError("the time ran out before the first trial. Give more --seconds.")
             _write_results(folder, study, rows)

@@ -25,6 +25,7 @@ from zoo.training.reading import dataset_for, source_for
 
 MAX_TRIALS = 100_000
 _FINISHED_BEFORE_PRUNING = 5
+_FIRST_WORDS = b'{"op_code":'
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,14 @@ class Plan:
     seeds: int = 1
     metric: str | None = None
     prune: bool = True
+
+
+def is_search(folder: Path) -> bool:
+    """Whether the folder has a journal of Optuna's, or what a kill has left of its first line."""
+    if not (folder / STUDY).is_file():
+        return False
+    with (folder / STUDY).open("rb") as file:
+        return _FIRST_WORDS.startswith(file.read(len(_FIRST_WORDS)))
 
 
 class Study:
@@ -71,8 +80,9 @@ class Study:
             with path.open("r+b") as file:
                 file.truncate(file.read().rfind(b"\n") + 1)
             path.with_name(f"{STUDY}.lock").unlink(missing_ok=True)
+        lock = journal.JournalFileOpenLock(str(path))  # The usual one is a link, which takes special rights on Windows.
         self.study = self.optuna.create_study(
-            storage=self.optuna.storages.JournalStorage(journal.JournalFileBackend(str(path))),
+            storage=self.optuna.storages.JournalStorage(journal.JournalFileBackend(str(path), lock)),
             study_name="zoo",
             direction="maximize" if higher_is_better(self.metric) else "minimize",
             load_if_exists=True,

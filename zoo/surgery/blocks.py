@@ -9,7 +9,7 @@ from itertools import pairwise
 from zoo._utils.libraries import keras
 from zoo.errors import ZooError, unknown
 from zoo.surgery.graph import Graph, Step, graph_of, is_functional
-from zoo.surgery.layer_names import BLOCK, FEATURES, MEMBER_PREFIX, OUTPUT
+from zoo.surgery.layer_names import BLOCK, FEATURES, MEMBER_PREFIX, OUTPUT, PROJECTION
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ def feature_steps(graph: Graph) -> list[Step]:
 
 def _head(graph: Graph) -> list[Step]:
     steps = graph.steps
+    if projections := [step for step in steps if re.fullmatch(rf"(tower|left|right)_{PROJECTION}", step.layer.name)]:
+        return graph.after({step.inputs[0] for step in projections})
     if features := feature_steps(graph):
         return graph.after({step.outputs[0] for step in features})
     last = max((index for index, step in enumerate(steps) if has_kernel(step)), default=0)

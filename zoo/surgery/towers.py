@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from zoo._utils.libraries import keras
+from zoo._utils.libraries import keras, stock_settings
 from zoo.errors import ZooError
 from zoo.surgery.copying import Copier
 from zoo.surgery.graph import Graph, graph_of
@@ -26,6 +26,7 @@ def tower_part(model: keras.Model, side: str) -> Graph:
     return parts[side]
 
 
+@stock_settings()
 def copy_of_tower(model: keras.Model, side: str) -> keras.Model:
     part, renamed = tower_part(model, side), {FEATURES: "trunk"}
     inputs = keras.Input(model.inputs[0].shape[1:], name=INPUTS[0])

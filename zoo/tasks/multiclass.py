@@ -12,6 +12,7 @@ from zoo._utils.libraries import keras
 from zoo.config.data import Data
 from zoo.config.fit import Fit
 from zoo.data.examples import TRAIN, UNUSED, Examples, Source
+from zoo.data.labels import ANSWERS
 from zoo.data.spec import DataSpec
 from zoo.data.splits import Fold, split
 from zoo.data.targets import TargetColumns, Targets
@@ -28,6 +29,14 @@ _YES = ("1", "true", "yes", "y", "t", "positive", "same")
 
 def _one_hot(y: Tensor, predicted: Tensor, _objective: Objective) -> tuple[Tensor, Tensor]:
     return keras.ops.cast(y[:, None] == np.arange(predicted.shape[-1], dtype=np.int32), "float32"), predicted
+
+
+def _find(name: str, classes: list[str]) -> int | None:
+    """A class by its name, or else in another letter case, or else as another way to say yes or no."""
+    for key in (str, str.casefold, lambda text: ANSWERS.get(text.casefold(), text)):
+        if len(places := [place for place, each in enumerate(classes) if key(each) == key(name)]) == 1:
+            return places[0]
+    return None
 
 
 def trained_classes(source: Source, parts: np.ndarray, notes: list[str]) -> tuple[np.ndarray, list[str]]:
@@ -72,32 +81,35 @@ class Multiclass(Task):
     @classmethod
     def split(cls, source: Source, settings: Data, fold: Fold | None) -> np.ndarray:
         y, classes = source.targets.y, source.targets.classes
-        for name in settings.classes:
-            if name not in classes:
-                raise unknown("class", name, classes, list_all=True)
-        kept = np.isin(y, [classes.index(name) for name in settings.classes]) if settings.classes else None
+        places = [_find(name, classes) for name in settings.classes]
+        if None in places:
+            raise unknown("class", settings.classes[places.index(None)], classes, list_all=True)
+        kept = np.isin(y, np.array(places)) if places else None
         return split(source, y, settings, fold, kept)
 
     @classmethod
     def settle(cls, source: Source, parts: np.ndarray, settings: Data, notes: list[str]) -> tuple[np.ndarray, Outcome]:
         """Two classes make a binary task, unless the recipe says otherwise."""
         y, classes = trained_classes(source, parts, notes)
-        if len(classes) > 2 and (settings.task == "binary" or settings.positive):
+        stated = _find(settings.positive, classes) if settings.positive else None
+        if stated is None and settings.positive not in (None, "false", "none"):
+            raise unknown("positive class", settings.positive, classes, list_all=True)
+        if len(classes) > 2 and (settings.task == "binary" or stated is not None):
             raise ZooError(f"a binary task needs two classes, but there are {len(classes)}: {listing(classes, 10)}.")
         if len(classes) > 2 or settings.task == "multiclass":
             return y, Outcome(task="multiclass", classes=classes, targets=source.targets.names)
-        if settings.positive and settings.positive not in classes:
-            raise unknown("positive class", settings.positive, classes, list_all=True)
         rarer = classes[int(np.mean(y[parts == TRAIN]) <= 0.5)]
-        positive = settings.positive or next((name for name in classes if name.casefold() in _YES), rarer)
+        usual = next((name for name in classes if name.casefold() in _YES), rarer)
+        positive = usual if stated is None else classes[stated]
         return y, Outcome(task="binary", classes=classes, targets=source.targets.names, positive=positive)
 
     def to_score(self, examples: Examples, targets: Targets) -> Examples:
         """Classes are matched by name, or by number where the data has only numbers and the model has names."""
-        numbers = {name: number for number, name in enumerate(self.outcome.classes)}
-        if not numbers.keys() & set(targets.classes) and not any(name.isdigit() for name in numbers):
-            numbers = {str(number): number for number in numbers.values()}
-        y = np.array([numbers.get(name, -1) for name in targets.classes], np.int32)[examples.y]
+        known = {name: number for number, name in enumerate(self.outcome.classes)}
+        numbers = [known[name] if name in known else _find(name, self.outcome.classes) for name in targets.classes]
+        if set(numbers) == {None} and not any(name.isdigit() for name in known):
+            numbers = [int(name) if name.isdecimal() and int(name) < len(known) else None for name in targets.classes]
+        y = np.array([-1 if number is None else number for number in numbers], np.int32)[examples.y]
         strangers = listing(targets.classes[index] for index in np.unique(examples.y[y < 0]))
         if (y < 0).all():
             raise ZooError(f"the data's classes ({strangers}) are not the model's ({listing(self.outcome.classes)}).")

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from zoo._utils.libraries import stock_settings
 from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset, Examples
 from zoo.runs.card import Card
@@ -50,6 +51,7 @@ def _worst_mistakes(dataset: Dataset, examples: Examples, outputs: np.ndarray, t
     )
 
 
+@stock_settings()
 def gather_evidence(recipe: Recipe, dataset: Dataset, trained: Trained, card: Card, outputs: Outputs) -> Evidence:
     task = task_of(card)
     samples = _spread(dataset.train, task)

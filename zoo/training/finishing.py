@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ import numpy as np
 from zoo._utils.bundles import read_bundle, write_bundle
 from zoo._utils.files import sha256
 from zoo._utils.libraries import keras
-from zoo._utils.names import CARD, EVIDENCE, HISTORY, MASTER, ONNX, REPORT, WORK
+from zoo._utils.names import CARD, CHECKPOINTS, EVIDENCE, HISTORY, MASTER, ONNX, REPORT, WORK
 from zoo.errors import ZooError
 from zoo.formats.checking import write_checked
 from zoo.formats.master import Master
@@ -21,6 +20,7 @@ from zoo.formats.opening import open_model_file
 from zoo.formats.writers import RUN_FORMATS
 from zoo.report.drawing import Drawing, PageAlone
 from zoo.runs.card import Card, read_card
+from zoo.runs.claiming import remove_work
 from zoo.runs.evidence import Evidence
 from zoo.runs.folder import checked_file
 from zoo.runs.history import Row, write_history
@@ -76,8 +76,8 @@ def finish(folder: Path, kept: Kept, drawing: Drawing | PageAlone | None) -> Car
     card.seconds = round(card.seconds + time.monotonic() - began, 2)
     card.write(folder / CARD)
     if card.missing:
-        for checkpoint in (folder / WORK).glob("checkpoint-*"):
+        for checkpoint in (folder / WORK).glob(CHECKPOINTS):
             checkpoint.unlink()
     else:
-        shutil.rmtree(folder / WORK)
+        remove_work(folder)
     return card

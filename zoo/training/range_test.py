@@ -3,6 +3,7 @@
 import numpy as np
 
 from zoo._utils import interrupts
+from zoo._utils.libraries import stock_settings
 from zoo.runs.evidence import RangeTest
 from zoo.training.stage import Stage
 
@@ -13,6 +14,7 @@ def _has_blown_up(losses: np.ndarray) -> bool:
     return not np.isfinite(losses).all() or bool((losses[-1:] > 5 * losses[:10].sum()).any())
 
 
+@stock_settings()
 def range_test(stage: Stage) -> RangeTest:
     """The chosen rate is a tenth of the one at which the smoothed loss is lowest."""
     rates = np.geomspace(LOWEST, HIGHEST, STEPS)

@@ -43,6 +43,12 @@ def requested_recipe(
     return recipe.model_copy(update={"data": recipe.data.model_copy(update={"source": source})})
 
 
+def folder_for(recipe: str | Path, out: str | Path | None, resume: bool) -> Path | None:
+    """A run that is given as the recipe resumes in its own folder."""
+    out = recipe if out is None and resume and Path(recipe).is_dir() else out
+    return None if out is None else Path(out).expanduser()
+
+
 def _lasting(name: str) -> str:
     """A model or weights file, named so that the run can repeat from any folder."""
     path = Path(name).expanduser()

@@ -15,8 +15,9 @@ from zoo.errors import ZooError
 from zoo.formats.master import random_inputs
 from zoo.report.drawing import PageAlone
 from zoo.runs.card import Card, Input
+from zoo.runs.claiming import claimed
 from zoo.runs.evidence import Evidence
-from zoo.runs.folder import claimed, open_run
+from zoo.runs.folder import open_run
 from zoo.runs.run import Run
 from zoo.surgery.graph import is_functional
 from zoo.tasks import task_for_model, task_named

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from zoo._utils import machine
-from zoo._utils.libraries import keras
+from zoo._utils.libraries import keras, stock_settings
 from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset
 from zoo.runs.card import Card, Member
@@ -27,6 +27,7 @@ def _is_fair(split: str, dataset: Dataset, members: Sequence[Run]) -> bool:
     return all(facts.splits[split] == dataset.facts.splits[split] for facts in on_same_data)
 
 
+@stock_settings()
 def held_out_outputs(trained: Trained, dataset: Dataset) -> Outputs:
     """This is the one time that the test set is read."""
     from zoo.engine.evaluation import Evaluator

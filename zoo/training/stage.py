@@ -14,6 +14,7 @@ from zoo.config.fit import Fit
 from zoo.data.examples import Examples
 from zoo.engine.augment import Augmenter
 from zoo.engine.batches import Batches
+from zoo.engine.callbacks import NoWorse
 from zoo.engine.evaluation import Evaluator
 from zoo.engine.feature_cache import features_of, fixed_part
 from zoo.engine.forward import Forward, GraphForward
@@ -53,6 +54,7 @@ class Stage:
     callbacks: Sequence[keras.callbacks.Callback] = ()
     keep_zeros: bool = False
     """An earlier stage pruned the model."""
+    is_first: bool = True
     log_folder: Path | None = None
 
     def __post_init__(self) -> None:
@@ -128,7 +130,10 @@ class Stage:
         rates = Rates(fit.schedule, rate, math.ceil(len(train) / self.batch_size), self.steps)
         learner = self.learner(rate, self.steps, rates if follows_the_step(fit.schedule) else None)
         evaluator = Evaluator(forward, learner.step.objective)
-        names = list(dict.fromkeys([self.task.metrics[0], *fit.scored]))
+        callbacks = users_callbacks(fit, self.callbacks)
+        watched = [str(getattr(callback, "monitor", "")).removeprefix("val_") for callback in callbacks]
+        known = [name for name in watched if name in (*self.task.metrics, *self.task.other_metrics)]
+        names = list(dict.fromkeys([self.task.metrics[0], *fit.scored, *known]))
 
         def validate() -> Scores:
             if self.exercise.validate:
@@ -138,8 +143,9 @@ class Stage:
 
         can_validate = self.exercise.validate or len(validation)
         engine = Engine(learner, partial(self.task.score, names=names), validate if can_validate else None)
-        engine.callbacks = users_callbacks(fit, self.callbacks)
-        engine.callbacks += recipes_callbacks(fit, engine, rate, self.log_folder)
+        engine.callbacks = [*callbacks, *recipes_callbacks(fit, engine, rate, self.log_folder)]
+        if can_validate and fit.undo_if_worse and not (self.is_first or fit.prune or fit.zero_below):
+            engine.callbacks.append(NoWorse(validate, names[0]))
         if any(map(watches_batches, engine.callbacks)):
             learner.capacity = 1
         return engine

@@ -24,6 +24,9 @@ def users_callbacks(fit: Fit, given: Sequence[Any]) -> list[Any]:
     for callback in (*named, *given):
         if not isinstance(callback, _stock.Callback):
             raise ZooError(f"{callback!r} is not a keras.callbacks.Callback.")
+        if getattr(callback, "mode", None) == "auto" and (monitor := getattr(callback, "monitor", None)):
+            # Keras would ask the compiled metrics which way is up, and the engine's are not among them.
+            callback.mode = "max" if higher_is_better(monitor) else "min"
         sets_rate = isinstance(callback, _stock.ReduceLROnPlateau | _stock.LearningRateScheduler)
         if sets_rate and (follows_the_step(fit.schedule) or fit.schedule.name == "plateau"):
             raise ZooError(

@@ -10,13 +10,13 @@ import numpy as np
 
 from zoo._utils import interrupts
 from zoo._utils.console import say
-from zoo._utils.libraries import keras, seeded
+from zoo._utils.libraries import keras, seeded, stock_settings
 from zoo._utils.names import WORK
 from zoo.config.fit import Fit
 from zoo.config.recipe import Recipe
 from zoo.config.registry import traits_of
 from zoo.data.examples import Dataset
-from zoo.engine.callbacks import EarlyStopping
+from zoo.engine.callbacks import EarlyStopping, NoWorse
 from zoo.engine.loop import Engine
 from zoo.errors import Diverged, ZooError
 from zoo.models.building import build_model
@@ -33,6 +33,7 @@ from zoo.training.trained import Record, Trained
 
 
 class Trainer:
+    @stock_settings()
     def __init__(
         self, recipe: Recipe, dataset: Dataset, callbacks: Sequence[Any] = (), folder: Path | None = None
     ) -> None:
@@ -63,6 +64,7 @@ class Trainer:
             self._exercises[index],
             (self.recipe.seed, index),
             callbacks=self.callbacks,
+            is_first=index == 0,
             keep_zeros=any(earlier.prune or earlier.zero_below for earlier in self.recipe.fits[:index]),
             log_folder=self.folder / "tensorboard" / f"stage{index + 1}" if self.folder else None,
         )
@@ -85,6 +87,7 @@ class Trainer:
         step = self._resumed["step"] if self._resumed else 0
         say(f"Going on from stage {self.record.stages_done + 1}, step {step:,}.")
 
+    @stock_settings()
     def run(self) -> Trained:
         if self._checkpoints and (state := self._checkpoints.latest()):
             self._restore(state)
@@ -146,6 +149,12 @@ class Trainer:
                 epoch = -(-callback.best_step // engine.learner.batches.steps_per_epoch)
                 best = f"{callback.rule.monitor} {callback.sign * callback.best:.4g}"
                 self._note(name, f"Kept the best weights: epoch {epoch}, step {callback.best_step:,}, {best}.")
+            if isinstance(callback, NoWorse) and callback.went_back:
+                changes = (
+                    f"{key} from {value:.4g} to {callback.after.get(key, np.nan):.4g}"
+                    for key, value in callback.before.items()
+                )
+                self._note(name, f"It took the validation {', '.join(changes)}, so it is undone.")
         record.stages_done += 1
         self._engine = self._resumed = None
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from zoo._utils.cache import cache_folder
 from zoo._utils.console import say
-from zoo._utils.files import cache_folder, write_text
+from zoo._utils.files import write_text
 from zoo.data.disk import Rows, cached, is_whole, open_rows, write_rows
 from zoo.data.images.reading import on_all_cores, read_pixels
 from zoo.errors import ZooError
@@ -76,9 +77,9 @@ def decoded(paths: Sequence[str], described: Input, home: Path) -> Decoded:
     stamps = [_stamp(path) for path in paths]
     settings = f"{READER_VERSION} {described.shape} {described.ink_box} {described.pen}".encode()
     key = hashlib.sha256(settings + np.array(stamps, np.uint64).tobytes()).hexdigest()[:32]
-    latest = cache_folder() / "latest" / f"{_hash(settings + os.fsencode(home.resolve())):x}"
+    latest = cache_folder("latest") / f"{_hash(settings + os.fsencode(home.resolve())):x}"
     earlier = (
-        cache_folder() / "images" / latest.read_text(errors="ignore").strip("\0")[:32] / "whole"
+        cache_folder("images") / latest.read_text(errors="ignore").strip("\0")[:32] / "whole"
         if latest.is_file()
         else None
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from zoo._utils.files import data_folder
+from zoo._utils.cache import data_folder
 from zoo.data.arrays.source import array_source
 from zoo.data.examples import Source
 from zoo.data.named.downloads import obtain

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+from zoo._utils.cache import data_folder
 from zoo._utils.console import say
-from zoo._utils.files import atomic, data_folder
+from zoo._utils.files import atomic
 from zoo.errors import ZooError
 
 Content = TypeVar("Content")
@@ -26,7 +27,10 @@ def obtain(
             try:
                 return read(path)
             except ZooError as error:
-                raise ZooError(f"{path} {error} Delete it, and it will be downloaded again.") from None
+                remedy = (
+                    "Delete it, and it will be downloaded again." if path == target else f"Put a good copy at {target}."
+                )
+                raise ZooError(f"{path} {error} {remedy}") from None
     import pooch
 
     failures = []

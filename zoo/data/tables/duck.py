@@ -13,7 +13,7 @@ import charset_normalizer
 import duckdb
 import numpy as np
 
-from zoo._utils.files import scratch_folder
+from zoo._utils.cache import scratch_folder
 from zoo.data.tables.cells import Cell, name_key
 from zoo.data.tables.layout import (
     MAX_COLUMNS,

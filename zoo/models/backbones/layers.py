@@ -14,7 +14,7 @@ from zoo._utils.console import say
 from zoo._utils.libraries import keras
 from zoo.config.registry import register_model
 from zoo.data.spec import DataSpec, rescaled
-from zoo.errors import MissingWeights, ZooError
+from zoo.errors import MissingWeights, ZooError, listing
 from zoo.models.parts import as_image, head, scaled_input
 from zoo.models.style import Style
 from zoo.surgery.layer_names import LOGITS, Tensor
@@ -25,23 +25,40 @@ Weights = Annotated[
 ]
 
 
+REVISIONS = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "timm/efficientnet_b0.ra_in1k": "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
+    "timm/mobilenetv3_small_100.lamb_in1k": "76b303ec28c466e9df37f4745dfb7aef20ab87ae",
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+}
 register_backbone = partial(register_model, images=True, backbone=True, paths=("weights",))
 
 
-def _download(repository: str) -> Path:
+def _download(repository: str, again: bool = False) -> Path:
     import huggingface_hub as hub
 
-    if isinstance(found := hub.try_to_load_from_cache(repository, "model.safetensors"), str):
+    revision = REVISIONS[repository]
+    found = hub.try_to_load_from_cache(repository, "model.safetensors", revision=revision)
+    if isinstance(found, str) and not again:
         return Path(found)
-    say(f"Downloading the weights of {repository} from huggingface.co, once.")
+    say(f"Downloading the weights of {repository} from huggingface.co, {'again' if again else 'once'}.")
     try:
-        return Path(hub.hf_hub_download(repository, "model.safetensors"))
+        return Path(hub.hf_hub_download(repository, "model.safetensors", revision=revision, force_download=again))
     except Exception as error:  # The hub's client and its HTTP library share no base class.
         raise MissingWeights(
-            f"the weights of {repository} are not on this machine and could not be downloaded "
-            f"({type(error).__name__}). Copy model.safetensors from https://huggingface.co/{repository}, "
+            f"the weights of {repository} are {'damaged' if again else 'not'} on this machine and could not be "
+            f"downloaded ({type(error).__name__}). Copy model.safetensors from https://huggingface.co/{repository}, "
             "and point at it with --set model.weights=PATH."
         ) from None
+
+
+def _published(repository: str) -> dict[str, np.ndarray]:
+    path = _download(repository)
+    try:
+        return _read(path)
+    except ZooError:
+        return _read(_download(repository, again=True))
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:
@@ -54,7 +71,7 @@ def _read(path: Path) -> dict[str, np.ndarray]:
     try:
         return load_file(path)
     except SafetensorError as error:
-        raise ZooError(f"{path} is damaged or cut off ({error}). Delete it and fetch it again.") from None
+        raise ZooError(f"{path.resolve()} is damaged or cut off ({error}). Fetch it again.") from None
 
 
 class Backbone:
@@ -65,8 +82,11 @@ class Backbone:
         self.tensors = (
             {}
             if weights == "random"
-            else _read(_download(repository) if weights == "imagenet" else Path(weights).expanduser())
+            else _published(repository)
+            if weights == "imagenet"
+            else _read(Path(weights).expanduser())
         )
+        self.unused = {key for key in self.tensors if not key.endswith(("num_batches_tracked", "mask_token"))}
         self.initializer = "zeros" if self.tensors else "he_normal"
 
     def name(self, key: str) -> str:
@@ -85,6 +105,7 @@ class Backbone:
         self, layer: Any, key: str, parts: Sequence[str], convert: Callable[..., Any] = lambda *arrays: arrays
     ) -> None:
         """Give a built layer the published arrays `key.part`, which `convert` puts into Keras's layout."""
+        self.unused -= {f"{key}.{part}" for part in parts}
         try:
             if self.tensors:
                 layer.set_weights(convert(*(self.tensors[f"{key}.{part}"] for part in parts)))
@@ -129,6 +150,8 @@ class Backbone:
 
     def finish(self, inputs: Tensor, x: Tensor, classifier: str | None, dropout: float) -> keras.Model:
         """With 1,000 outputs the head is ImageNet's own, if there is one, and otherwise a new one."""
+        if extra := sorted(key for key in self.unused if key.partition(".")[0] != classifier):
+            raise ZooError(f"the weights file is not that of {self.repository}: it also has {listing(extra, 3)}.")
         if len(x.shape) > 2:
             x = keras.layers.GlobalAveragePooling2D(name="pool")(x)
         model = keras.Model(inputs, head(x, self.spec, Style(dropout=dropout)))
