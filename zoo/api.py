@@ -10,6 +10,7 @@ from zoo._utils.console import say, verbosity
 from zoo._utils.names import CARD, WORK
 from zoo.config.recipe import Recipe
 from zoo.config.registry import traits_of
+from zoo.data.memory import remember
 from zoo.models.hooks import hooks_of, settled
 from zoo.report.drawing import Drawing
 from zoo.runs.card import read_card
@@ -101,6 +102,7 @@ def run_recipe(recipe: Recipe, job: Job) -> Run:
                 card = make_card(recipe, dataset, trained, outputs)
                 evidence = gather_evidence(recipe, dataset, trained, card, outputs)
             card.seconds = round(time.monotonic() - began, 2)
+            remember(folder, dataset, list(outputs))
             kept = Kept(trained.model, card, evidence)
             keep_model(folder, kept, trained.record.history)
         finish(folder, kept, None if is_member else drawing)

@@ -8,7 +8,7 @@ from PIL import Image
 
 import zoo
 from benchmarks.bench import Bench, Row, at_least, at_most, seconds_of
-from benchmarks.redrawing import STYLES, redrawn
+from benchmarks.redrawing import PAPERS, STYLES, redrawn
 from zoo.config.data import Data
 from zoo.data.named.catalogue import MNIST
 from zoo.data.request import Request
@@ -84,6 +84,9 @@ def fidelity(bench: Bench) -> Iterator[Row]:
     yield at_most(
         "Points lost on the test digits, an eighth in each style", np.mean(list(lost.values())), 1.5, "", detail
     )
+    for paper in PAPERS:
+        said = predictor.predict([redrawn(digit[..., 0], paper, rng) for digit in digits[:1000]]).argmax(axis=1)
+        yield at_least(f"Accuracy on 1,000 test digits, redrawn: {paper}", 100 * np.mean(said == y[:1000]), 95, "%")
     x = [digits.astype("float32")]
     expected, differences = np.asarray(zoo.load(MODEL)(x[0][:1000])), []
     for name, form in (RUN_FORMATS | {"litert": litert_format()}).items():

@@ -27,6 +27,7 @@ class Data(Section):
     test: NonNegative = Field(
         default=0.2, description="The share or number to test on, for data with no test split of its own."
     )
+    keep_copies_together: bool = Field(default=True, description="No held-out example is a copy of a training one.")
     validation_from: Literal["random", "first"] = Field(
         default="random", description='"first" takes the first training examples: a fixed validation set.'
     )

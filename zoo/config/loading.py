@@ -10,7 +10,7 @@ from zoo._utils.names import RECIPE
 from zoo.config.data import Data
 from zoo.config.fit import Fit
 from zoo.config.merging import Table, apply_overrides, merge, stage_tables
-from zoo.config.migrations import migrated_recipe
+from zoo.config.migrations import as_it_ran, migrated_recipe
 from zoo.config.options import resolve_model, with_paths
 from zoo.config.recipe import FORMAT_VERSION, Recipe
 from zoo.config.registry import traits_of
@@ -40,7 +40,8 @@ def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
 def recorded_data(run: Path) -> Data:
     """A finished run's data settings, with the seed of its splits. Its builder need not be registered."""
     table = read_table(run / RECIPE) if (run / RECIPE).is_file() else {}
-    return check(Data, {"seed": table.get("seed", 0)} | dict(table.get("data", {})), "data.")
+    data = as_it_ran(table).get("data")
+    return check(Data, {"seed": table.get("seed", 0)} | (data if isinstance(data, dict) else {}), "data.")
 
 
 def changed(recipe: Recipe, overrides: Mapping[str, Any]) -> Recipe:

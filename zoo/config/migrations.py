@@ -1,6 +1,6 @@
 """Recipes of earlier formats, as today's."""
 
-from zoo.config.merging import Table, stage_tables
+from zoo.config.merging import Table, merge, stage_tables
 from zoo.config.recipe import FORMAT_VERSION
 from zoo.errors import unknown
 
@@ -24,4 +24,11 @@ def migrated_recipe(table: Table) -> Table:
         }
         if table["model"].get("centre") is False:
             table["model"]["centre"] = "auto"
+    return table
+
+
+def as_it_ran(table: Table) -> Table:
+    """A run's recipe with the behaviour of the zoo that began it, so that its splits are made again as they were."""
+    if table.get("format_version") == 1:
+        return merge(table, {"data": {"keep_copies_together": False}, "fit": {"undo_if_worse": False}})
     return table

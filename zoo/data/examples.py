@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from zoo.data.disk import Rows
+from zoo.data.identities import Identities
 from zoo.data.spec import DataSpec, Factors
 from zoo.data.targets import Targets
 from zoo.runs.card import DataFacts, Input, Outcome
@@ -81,6 +82,9 @@ class Source:
     """For data that comes split: TRAIN, VALIDATION or TEST for each example."""
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    identities: Identities | None = None
+    copies: np.ndarray | None = None
+    """For each row of the encoded array, a number that it shares with its copies. None where there are none."""
     names: Sequence[str] = ()
     credit: str = ""
     notes: Sequence[str] = ()
@@ -89,6 +93,10 @@ class Source:
 
     def __len__(self) -> int:
         return len(self.targets.y)
+
+    def of_inputs(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each row of the encoded array to a row for each example, with a column for each input."""
+        return (values if self.rows is None else values[self.rows]).reshape(len(self), -1)
 
     def examples(self, encoded: Encoded, which: np.ndarray, y: np.ndarray) -> Examples:
         return Examples(encoded.x, which if self.rows is None else self.rows[which], y[which])
@@ -106,6 +114,8 @@ class Dataset:
     notes: list[str]
     left_out: Sequence[tuple[str, str]]
     names: Sequence[str] = ()
+    trained_on: Identities | None = None
+    """Of the training examples, and of those of the runs that the model starts from."""
     singles: "Dataset | None" = None
     """For drawn pairs, the labelled examples that they are drawn from."""
 

@@ -1,5 +1,6 @@
 """Which reader a name, a path or a Python value goes to. Each reader is imported only when it is needed."""
 
+import os
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,9 @@ from zoo.data.arrays.source import from_python, holds_arrays, read_array_files
 from zoo.data.examples import Source
 from zoo.data.named.catalogue import NAMED
 from zoo.data.request import Request
-from zoo.data.tables.opening import open_table, table_files
-from zoo.data.tables.table import Table, table_from_python
+from zoo.data.tables.from_python import table_from_python
+from zoo.data.tables.opening import open_like, open_table, table_files
+from zoo.data.tables.table import Table
 from zoo.errors import ZooError, unknown
 
 
@@ -41,16 +43,15 @@ def read_source(data: Any, request: Request) -> Source:
         raise ZooError(f"{unknown('data set', data, NAMED)} There is no file or folder of that name either.")
     if holds_arrays(path):
         return read_array_files(path, request)
-    if path.is_dir() and (request.images or any(child.is_dir() for child in path.iterdir()) or not table_files(path)):
+    if path.is_dir() and (request.images or any(map(os.path.isdir, path.iterdir())) or not table_files(path)):
         from zoo.data.images.source import read_image_folder
 
         return read_image_folder(path, request)
     settings, like = request.settings, request.like
-    known = [column.name for column in like.input.columns] if like and like.input.has_header else []
+
     names = [name for name in settings.target if not name.lstrip("-").isdecimal()]
-    return _from_table(
-        open_table(path, "auto" if known else settings.header, settings.sheet, [*known, *names]), request
-    )
+    table = open_like(path, like.input, names) if like else open_table(path, settings.header, settings.sheet, names)
+    return _from_table(table, request)
 
 
 def lasting_name(data: str | Path) -> str:

@@ -1,9 +1,12 @@
 """Seeded, stratified splits that keep groups together and time in order."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from zoo.config.data import Data
 from zoo.data.examples import TEST, TRAIN, UNUSED, VALIDATION, Source
+from zoo.data.identities import joined
 from zoo.errors import ZooError
 
 Fold = tuple[int, int]
@@ -123,6 +126,9 @@ def split(
     """TRAIN, VALIDATION, TEST or UNUSED for each example. Splits that the data came with are respected."""
     parts = np.zeros(len(source), np.int8) if source.parts is None else source.parts.astype(np.int8)
     kept = np.ones(len(source), bool) if kept is None else kept
+    if settings.keep_copies_together and source.copies is not None:
+        stated = [] if source.groups is None else [source.groups]
+        source = replace(source, groups=joined(*stated, *source.of_inputs(source.copies).T))
     splitter = _Splitter(source, strata, parts, settings.seed or 0)
     first = settings.validation_from == "first"
     if not first:

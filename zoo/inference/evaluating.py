@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from zoo._utils.console import say
+from zoo._utils.names import RECIPE
 from zoo.config.data import Data
 from zoo.config.loading import recorded_data
 from zoo.data.disk import READ_BYTES
 from zoo.data.examples import TEST, Examples, Source
+from zoo.data.memory import Memory, recall
 from zoo.data.named.catalogue import NAMED
 from zoo.data.request import Request
 from zoo.data.sources import read_source
@@ -26,19 +28,41 @@ def read_for(card: Card, data: Any, settings: Data) -> Source:
     return read_source(data, Request(settings, partial(read_targets, card.task), like=card))
 
 
-def _examples_to_score(source: Source, settings: Data, card: Card) -> tuple[str, Examples]:
-    if source.fingerprint == card.data.fingerprint:
-        dataset = make_dataset(source, settings)
-        name, examples = list(({"train": dataset.train} | dataset.held_out).items())[-1]
-        return f"the {name} split", examples
-    has_test = source.parts is not None and (source.parts == TEST).any()
-    chosen = np.flatnonzero(source.parts == TEST) if has_test else np.arange(len(source))
+def _own_held_out(source: Source, settings: Data, card: Card, memory: Memory | None) -> tuple[str, Examples]:
+    """The split that the run's result is from. Without a memory it is made again, and checked against the card."""
+    if not (split := next((name for name in ("test", "validation") if name in card.metrics), None)):
+        raise ZooError(f"the model may have trained on all of {source.name}. Give other data to score it on.")
+    if memory:
+        return f"the {split} split", Examples(source.encode(memory.rows).x, memory.rows, memory.y)
+    dataset = make_dataset(source, settings)
+    if dataset.facts.splits[split] != card.data.splits.get(split):
+        raise ZooError(
+            f"the model was trained on {source.name}, but its {RECIPE} is missing or changed, so the examples "
+            "that it never saw cannot be told. Restore that file, or give other data."
+        )
+    return f"the {split} split", dataset.held_out[split]
+
+
+def _unseen(source: Source, card: Card, memory: Memory | None) -> tuple[str, Examples]:
+    """The data's own test split, or else all of it, less what the model trained on."""
+    is_test = np.zeros(len(source), bool) if source.parts is None else source.parts == TEST
+    wanted = is_test if is_test.any() else ~is_test
+    if memory and source.identities:
+        seen = wanted & source.of_inputs(source.identities.among(memory.trained_on)).any(axis=1)
+        if seen.sum() == wanted.sum():
+            raise ZooError(f"the model trained on all {seen.sum():,} examples of {source.name}. Give other data.")
+        if seen.any():
+            say(f"Left out {seen.sum():,} examples that the model trained on, or that are copies of such.")
+        wanted = wanted & ~seen
+    elif card.data.source not in ("", *NAMED):
+        say("This run does not record what it trained on. Any such examples in the data flatter the scores.")
+    chosen = np.flatnonzero(wanted)
     examples = source.examples(source.encode(chosen), chosen, source.targets.y)
-    return "the test split" if has_test else "all", task_of(card).to_score(examples, source.targets)
+    return "the test split" if is_test.any() else "all", task_of(card).to_score(examples, source.targets)
 
 
 def evaluate(model: str | Path, data: Any = None, *, target: Any = None) -> dict[str, float]:
-    """The model's scores on `data`: on the split that it never trained on, or on all of new data.
+    """The model's scores on `data`: on its own test split, or on the examples that it never trained on.
 
     Without `data`, a named data set is read again. A path that the run names is never opened unasked, so such
     a run gives the scores in its card.
@@ -47,15 +71,16 @@ def evaluate(model: str | Path, data: Any = None, *, target: Any = None) -> dict
     """
     predictor = Predictor(model)
     card, settings = predictor.card, recorded_data(predictor.folder)
-    if data is None and settings.source not in NAMED:
+    if data is None and card.data.source not in NAMED:
         if not (split := next((name for name in ("test", "validation") if card.metrics.get(name)), None)):
             raise ZooError(f"{model} has no scores of its own. Give labelled data with --data.")
         say(f"These are the {split} scores in the run's card. To measure anew, give --data.")
         return card.metrics[split]
     if target is not None:
         settings = Data.model_validate(settings.model_dump() | {"target": target})
-    source = read_for(card, settings.source if data is None else data, settings)
-    which, examples = _examples_to_score(source, settings, card)
+    source = read_for(card, card.data.source if data is None else data, settings)
+    memory, is_own = recall(predictor.folder), source.fingerprint == card.data.fingerprint
+    which, examples = _own_held_out(source, settings, card, memory) if is_own else _unseen(source, card, memory)
     for name, reason in source.left_out[:20]:
         say(f"Left out {name}: {reason}.")
     say(

@@ -33,7 +33,7 @@ def _real_inputs(run: Run, data: Any) -> np.ndarray:
     if data is None and settings.source not in NAMED:
         raise ZooError("int8 measures its ranges on real inputs. Give some with --data.")
     if isinstance(data, str | Path) and data not in NAMED:
-        from zoo.data.images.reading import image_files
+        from zoo.data.images.finding import image_files
 
         files = list(image_files(Path(data))) if Path(data).is_dir() else [data] if str(data).endswith(".npy") else []
         if files:

@@ -1,7 +1,6 @@
 """`zoo.Predictor`."""
 
 import math
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -86,16 +85,8 @@ class Predictor:
             return self._side_by_side(given)
         is_numbers = type(inputs) is np.ndarray and inputs.dtype.kind in "buif" and inputs.size
         if is_numbers and self._described.kind != "table":
-            return self.network(self._numbers(inputs))
+            return self.network(checked_array(inputs, self._described))
         return self._over_batches(self.network, inputs, self.task.width)
-
-    def _numbers(self, array: np.ndarray) -> np.ndarray:
-        described = self._described
-        if array.dtype.kind != "f" or not 1 < (peak := array.max()) < math.inf or array.shape[1:] != described.shape:
-            array = checked_array(array, described)
-            if array.dtype.kind == "f" and described.white == 255 and 0 < (peak := array.max()) <= 1:
-                warnings.warn(f"This model takes pixels from 0 to 255, but the largest is {peak:.2g}.", stacklevel=3)
-        return array
 
     def _over_batches(self, network: Network, inputs: Any, width: int) -> np.ndarray:
         found = [network(batch.x) for batch in batches(inputs, self._described) if len(batch.x)]

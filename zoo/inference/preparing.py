@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from zoo.data.arrays.reading import as_batch, as_numbers, in_range, read_numpy, require_finite
+from zoo._utils.console import say
+from zoo.data.arrays.reading import as_batch, as_numbers, pixel_factor, read_numpy, require_finite, scaled
 from zoo.errors import ZooError
 from zoo.runs.card import Input
 from zoo.runs.folder import open_run
@@ -38,6 +39,8 @@ def _is_picture(item: Any) -> bool:
 
 def checked_array(values: Any, described: Input, what: str = "the input") -> np.ndarray:
     x = as_batch(as_numbers(values, what), described.shape)
+    if described.white:
+        return scaled(x, pixel_factor(x, described.white, what))
     require_finite(x, what)
     return x
 
@@ -47,16 +50,21 @@ def _rows_a_batch(described: Input) -> int:
 
 
 def _picture_batches(items: Iterator[Any], described: Input, on_error: OnError, report_empty: bool) -> Iterator[Batch]:
-    from zoo.data.images.reading import image_files, on_all_cores, read_pixels
+    from zoo._utils.threads import on_all_cores
+    from zoo.data.images.finding import image_files
+    from zoo.data.images.reading import read_pixels
 
     def expanded() -> Iterator[Any]:
         for item in items:
             if not (_is_path(item) and Path(item).is_dir()):
                 yield item
                 continue
-            files = image_files(Path(item))
+            others: list[str] = []
+            files = image_files(Path(item), others.append)
             yield from (first := list(islice(files, 1)))
             yield from files
+            if others and report_empty:
+                say(f"Passed over in {item}, as no images: {len(others):,}, such as {others[0]}.")
             if not first and report_empty:
                 on_error(ZooError(f"{item} has no image files."))
 
@@ -87,9 +95,9 @@ def _array_batches(item: Any, described: Input) -> Iterator[Batch]:
         whole = as_batch(as_numbers(read_numpy(Path(item)), "it"), described.shape)
     except ZooError as error:
         raise ZooError(f"cannot read {item}: {error}") from None
-    peak, size = whole.max(initial=0), _rows_a_batch(described)
+    factor, size = pixel_factor(whole, described.white, os.fspath(item)), _rows_a_batch(described)
     for start in range(0, len(whole), size):
-        x = in_range(whole[start : start + size], described.white, peak)
+        x = scaled(whole[start : start + size], factor)
         require_finite(x, os.fspath(item), start)
         yield Batch([f"{item}[{row}]" for row in range(start, start + len(x))], x)
 

@@ -30,6 +30,9 @@ class Column(Record):
     categories: list[str] = []
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
+    unit: str | None = None
+    span: tuple[float, float] | None = None
+    """The least and the largest number in training."""
     cycles: list[Literal["year", "week", "day"]] = []
     """A date gives its days since 1970, then a sine and a cosine for each of these."""
 
@@ -52,6 +55,8 @@ class Input(Record):
     shape: tuple[Annotated[int, Field(ge=1, le=10**7)], ...]
     white: float | None = None
     """For pixels, the value of white: 255, or the top of the range that the model was trained on."""
+    depth: tuple[float, float] | None = None
+    """For image files of more than 8 bits, their values of black and white, as the training set had them."""
     ink_box: int | None = None
     """For handwriting, the side of the box that the ink is fitted into, light on dark and centred."""
     pen: float = 0.125
@@ -60,6 +65,10 @@ class Input(Record):
     columns: list[Column] = []
     id_column: str | None = None
     has_header: bool = True
+    header: Literal["auto", "yes", "no"] = "auto"
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+    """These three are what the recipe said of the table's file. They hold for later files too."""
 
 
 class Similarity(Record):

@@ -16,4 +16,7 @@ def migrated_card(card: dict[str, Any]) -> dict[str, Any]:
             scored["headlines"] = {split: _headline(scores) for split, scores in scored.get("metrics", {}).items()}
         if card["input"].get("pair"):
             card["task"] = "pairs"
+        # It took every 16-bit picture to span the whole range.
+        if card["input"].get("kind") == "image" and not card["input"].get("ink_box"):
+            card["input"]["depth"] = (0, 65535)
     return card

@@ -15,16 +15,11 @@ from zoo.errors import ZooError
 
 GRID_POINTS = 4
 # Varying these would move test examples into training, or compare trials on different examples.
-_FIXED_KEYS = (
-    "seed",
-    "data.source",
-    "data.seed",
-    "data.test",
-    "data.group",
-    "data.time",
-    "data.target",
-    "data.classes",
-)
+_FIXED_DATA = (
+    "source", "seed", "test", "validation", "validation_from", "validation_per_class", "train_on", "hold_out",
+    "keep_copies_together", "group", "time", "target", "classes", "positive", "task", "header", "sheet", "decimal",
+)  # fmt: skip
+_FIXED_KEYS = ("seed", "data", *(f"data.{key}" for key in _FIXED_DATA))
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class Study:
         datasets = [dataset_for(recipe, source, fold) for fold in folds]
         if not all(len(dataset.validation) for dataset in datasets):
             raise ZooError("a search needs validation examples. Set data.validation, or give fewer --folds.")
-        return [replace(dataset, test=dataset.test.take(slice(0))) for dataset in datasets]
+        return [replace(dataset, test=dataset.test.take(slice(0)), trained_on=None) for dataset in datasets]
 
     def open(self, folder: Path) -> None:
         journal = self.optuna.storages.journal
@@ -130,7 +130,10 @@ class Study:
         key = f"{recipe.data} {recipe.wants_images}"
         if key not in self._shared:
             is_first = recipe.data == self.recipe.data and recipe.wants_images == self.recipe.wants_images
-            self._shared[key] = executor.share(self._first_folds if is_first else self._folds(recipe))
+            folds = self._first_folds if is_first else self._folds(recipe)
+            if [fold.facts.splits for fold in folds] != [fold.facts.splits for fold in self._first_folds]:
+                raise ZooError("these settings hold out other examples, so the score would not compare.")
+            self._shared[key] = executor.share(folds)
         return executor.submit(run_trial, self._shared[key], recipe, self.plan.seeds, self.metric, self._bars())
 
     def _record(self, trial: Any, result: Result) -> None:

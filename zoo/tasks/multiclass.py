@@ -135,7 +135,7 @@ class Multiclass(Task):
         return Outcome(task="binary", classes=names, positive=names[1], threshold=0.5)
 
     def as_numbers(self, y: np.ndarray) -> np.ndarray:
-        return (y[:, None] == np.unique(y)).astype(float)
+        return (y[:, None] == np.arange(len(self.outcome.classes))).astype(float)
 
     def _figures(self, y: np.ndarray, predicted: np.ndarray) -> dict[str, np.ndarray]:
         count = len(self.outcome.classes)
@@ -159,7 +159,7 @@ class Multiclass(Task):
 
         return {
             "accuracy": lambda: np.mean(y == predicted),
-            "balanced_accuracy": lambda: figures["recall"][present].mean(),
+            "balanced_accuracy": lambda: figures["recall"][present].mean() if present.sum() > 1 else np.nan,
             "precision": lambda: figures["precision"][classes].mean(),
             "recall": lambda: figures["recall"][classes].mean(),
             "f1": lambda: figures["f1"][classes].mean(),
@@ -175,10 +175,19 @@ class Multiclass(Task):
 
     def beats_guessing(self, scores: Scores) -> bool:
         is_better = scores["accuracy"] > scores["majority_accuracy"] + 0.01
-        return is_better or scores["balanced_accuracy"] == 1 or scores.get("roc_auc", 0) >= 0.6
+        finds_rare = scores.get("balanced_accuracy", 1) > 1 / len(self.outcome.classes) + 0.1
+        return is_better or finds_rare or scores.get("roc_auc", 0) >= 0.6
 
-    def headline(self, scores: Scores) -> str:
-        return f"accuracy {scores['accuracy']:.2%}"
+    def headline(self, scores: Scores, y: np.ndarray) -> str:
+        """Accuracy alone would flatter a model that ignores rare classes."""
+        counts, classes = np.bincount(y, minlength=len(self.outcome.classes)), np.array(self.outcome.classes, object)
+        if np.count_nonzero(counts) == 1:
+            return f'set cannot judge the model, as all of it is "{classes[y[0]]}"'
+        plain, balanced = f"accuracy {scores['accuracy']:.2%}", f"balanced accuracy {scores['balanced_accuracy']:.2%}"
+        untested = f", with no example of {listing(classes[counts == 0], 3)}" if not counts.all() else ""
+        if counts.max() >= 0.9 * len(y):
+            return f"{balanced} ({plain}){untested}"
+        return plain + (f" ({balanced})" if scores["accuracy"] > scores["balanced_accuracy"] + 0.1 else "") + untested
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return per_class(outputs).argmax(axis=1)

@@ -81,6 +81,7 @@ class Multilabel(Task):
             for place, tag in enumerate(_tags_in(text.casefold())):
                 places[tag].add(place)
         if all(len(each) == 1 for each in places.values()):
+            columns.refuse_names()
             raise ZooError(
                 f'{columns.where}: the target "{joined[0]}" could be several tags, or the name of one class. '
                 "Say which: --set data.task=multilabel, or --set data.task=multiclass."
@@ -178,7 +179,7 @@ class Multilabel(Task):
     def beats_guessing(self, scores: Scores) -> bool:
         return scores.get("mean_average_precision", 1) > scores.get("guess_average_precision", 0) + 0.01
 
-    def headline(self, scores: Scores) -> str:
+    def headline(self, scores: Scores, y: np.ndarray) -> str:
         if "mean_average_precision" not in scores:
             return "no example has a tag"
         return f"mean average precision {scores['mean_average_precision']:.3f}, micro F1 {scores['micro_f1']:.3f}"

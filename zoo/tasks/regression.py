@@ -116,7 +116,7 @@ class Regression(Task):
     def beats_guessing(self, scores: Scores) -> bool:
         return scores.get("r2", 1) > 0
 
-    def headline(self, scores: Scores) -> str:
+    def headline(self, scores: Scores, y: np.ndarray) -> str:
         return f"RMSE {scores['rmse']:.4g}" + (f", R² {scores['r2']:.3f}" if "r2" in scores else "")
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from zoo._utils.console import say
 from zoo._utils.libraries import import_library
 from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset, Source
+from zoo.data.memory import recall
 from zoo.data.named.catalogue import NAMED, IdxSet
 from zoo.data.request import Request
 from zoo.data.sources import read_source
@@ -40,7 +41,8 @@ def source_for(
 
 def dataset_for(recipe: Recipe, source: Source, fold: Fold | None = None) -> Dataset:
     task_named(source.targets.task).check(recipe.data, recipe.fits)
-    dataset = make_dataset(source, recipe.seeded_data, fold)
+    known = [memory.trained_on for run in earlier_runs(recipe) if (memory := recall(run.path))]
+    dataset = make_dataset(source, recipe.seeded_data, fold, sum(known[1:], known[0]) if known else None)
     check_against_data(recipe, dataset)
     return dataset
 

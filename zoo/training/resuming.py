@@ -9,6 +9,7 @@ from zoo._utils.files import remove_if_empty, write_csv, write_text
 from zoo._utils.names import CHOICES, FINGERPRINT, LEFT_OUT, RECIPE, WORK
 from zoo.config.loading import read_table, resolve
 from zoo.config.merging import differences, flatten
+from zoo.config.migrations import as_it_ran
 from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset
 from zoo.errors import Interrupted, ZooError
@@ -23,13 +24,15 @@ def as_begun(folder: Path, recipe: Recipe) -> Recipe:
     """The recipe with the choices that the run in the folder has made. Any other difference is refused."""
     if not (folder / RECIPE).is_file():
         return recipe
-    begun = resolve(read_table(folder / RECIPE))
+    begun = resolve(as_it_ran(table := read_table(folder / RECIPE)))
     before, now = flatten(begun.table()), flatten(recipe.table())
     chosen = [key for key, value in now.items() if value == "auto" and key.startswith(("model.", "plan"))]
-    free = dict.fromkeys([*_FREE_KEYS, *chosen])
+    as_new = flatten(resolve(table).table())
+    free = dict.fromkeys([*_FREE_KEYS, *chosen, *(key for key in before if before[key] != as_new.get(key))])
     if changes := differences(before | free, now | free):
         raise ZooError(f"{folder} began with another recipe: {changes}. Undo that, or start a new run.")
-    return recipe.model_copy(update={"model": begun.model, "plan": begun.plan})
+    own = {key: getattr(recipe, key) for key in ("name", "description", "checkpoint_seconds")}
+    return begun.model_copy(update=own | {"data": begun.data.model_copy(update={"source": recipe.data.source})})
 
 
 def _undo_beginning(folder: Path) -> None:

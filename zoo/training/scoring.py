@@ -8,9 +8,10 @@ import numpy as np
 
 from zoo._utils import machine
 from zoo._utils.libraries import keras, stock_settings
+from zoo._utils.names import TRAINED_ON
 from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset
-from zoo.runs.card import Card, Member
+from zoo.runs.card import Card, Member, Scores
 from zoo.runs.run import Run
 from zoo.tasks import task_of
 from zoo.tasks.base import Task
@@ -18,12 +19,16 @@ from zoo.training.trained import Trained
 
 Outputs = dict[str, np.ndarray]
 """The model's outputs on each held-out split, by its name."""
-_USELESS = "The model is no better than a constant guess. If the loss rose or stalled, try another fit.learning_rate."
+_USELESS = (
+    "On the held-out examples the model is no better than a constant guess, beyond what luck explains. The inputs may "
+    "not tell the target. If the loss rose or stalled, try another fit.learning_rate."
+)
 
 
 def _is_fair(split: str, dataset: Dataset, members: Sequence[Run]) -> bool:
-    """Not if a member split the same data another way, and so may have trained on these examples."""
-    on_same_data = [run.card.data for run in members if run.card.data.fingerprint == dataset.facts.fingerprint]
+    """Not if a member split the same data another way, and does not remember which examples it trained on."""
+    unsure = [run.card.data for run in members if not (run.path / TRAINED_ON).is_file()]
+    on_same_data = [facts for facts in unsure if facts.fingerprint == dataset.facts.fingerprint]
     return all(facts.splits[split] == dataset.facts.splits[split] for facts in on_same_data)
 
 
@@ -48,6 +53,26 @@ def zero_share(model: keras.Model) -> float:
     return 1 - sum(map(np.count_nonzero, kernels)) / sum(kernel.size for kernel in kernels) if kernels else 0.0
 
 
+def _beats_guessing(task: Task, dataset: Dataset, outputs: Outputs, scores: Scores) -> bool:
+    """Its outputs must follow the held-out targets more closely than they would by luck, once in 200 times.
+
+    The measure is their covariance, whose variance over all shuffles of the examples has a closed form.
+    """
+    y = np.concatenate([dataset.held_out[split].y for split in outputs])
+    some = slice(None, None, -(-len(y) * task.width // 4_000_000))
+    targets, found = task.as_numbers(y[some]), np.concatenate(list(outputs.values()))[some]
+    targets = targets[:, -found.shape[1] :]  # One sigmoid stands for the second of two classes.
+    targets, found = (each - each.mean(axis=0, dtype=np.float64) for each in (targets, found))
+    is_tall = len(found) > found.shape[1]
+    spread = np.sum((targets.T @ targets) * (found.T @ found)) if is_tall else np.sum((targets @ found.T) ** 2)
+    shuffles = max(len(found) - 1, 1)
+    needed = min(2.6, 0.7 * shuffles**0.5)  # A handful of examples cannot reach more.
+    is_testable = bool(targets.any())
+    return not is_testable or (
+        np.sum(targets * found) > needed * (spread / shuffles) ** 0.5 and task.beats_guessing(scores)
+    )
+
+
 def make_card(recipe: Recipe, dataset: Dataset, trained: Trained, outputs: Outputs) -> Card:
     task = fitted_task(trained.model, dataset, outputs)
     names = dict.fromkeys([*task.metrics, *(name for fit in recipe.fits for name in fit.metrics)])
@@ -57,7 +82,7 @@ def make_card(recipe: Recipe, dataset: Dataset, trained: Trained, outputs: Outpu
             metrics[split] = task.score(examples.y, outputs[split], names) | task.baseline(dataset.train.y, examples.y)
         else:
             notes.append(f"There is no {split} score, because the members did not all hold out the same examples.")
-    if metrics and not task.beats_guessing(next(iter(metrics.values()))):
+    if metrics and not _beats_guessing(task, dataset, outputs, list(metrics.values())[-1]):
         notes.append(_USELESS)
     members = [
         Member(name=f"{n}: {run.card.name}, seed {run.card.seed}", metrics=run.metrics, headlines=run.card.headlines)
@@ -69,7 +94,7 @@ def make_card(recipe: Recipe, dataset: Dataset, trained: Trained, outputs: Outpu
         description=recipe.description,
         input=dataset.input,
         metrics=metrics,
-        headlines={split: task.headline(scores) for split, scores in metrics.items()},
+        headlines={split: task.headline(scores, dataset.held_out[split].y) for split, scores in metrics.items()},
         seed=recipe.seed,
         data=dataset.facts,
         parameters=trained.model.count_params(),

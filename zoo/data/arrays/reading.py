@@ -62,10 +62,24 @@ def as_batch(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     raise ZooError(f"the array has the shape {array.shape}, but the model takes (n, {expected}).")
 
 
-def in_range(pixels: np.ndarray, white: float | None, peak: float) -> np.ndarray:
-    """Pixels in the model's range. `peak`, the largest in their whole file, tells 0-1 from 0-255."""
-    if white and white > 1 and 0 < peak <= 1:
-        return pixels * np.float32(white)
-    if white and white <= 32 < peak <= 255:
-        return pixels * np.float32(white / 255)
-    return pixels
+def pixel_factor(values: np.ndarray, white: float | None, what: str) -> float:
+    """What brings these pixels into the model's range. Their largest tells 0-1 from 0-255.
+
+    Resampling may overshoot a little. Values further out, such as standardized ones, are refused.
+    """
+    if not white or not values.size:
+        return 1.0
+    least, peak = 0 if values.dtype.kind in "bu" else float(values.min()), float(values.max())
+    if not math.isfinite(least + peak):
+        require_finite(values, what)
+    if least < -0.15 * max(peak, 0) or peak > (300 if white in (1, 255) else max(2 * white, 300)):
+        raise ZooError(
+            f"{what} has values from {least:.4g} to {peak:.4g}, but pixels are from 0 to 1, or to {max(white, 255):g}."
+        )
+    if white > 1 and 0 < peak <= 1.15:
+        return white
+    return white / 255 if white <= 32 and peak > 2 * white else 1.0
+
+
+def scaled(values: np.ndarray, factor: float) -> np.ndarray:
+    return values if factor == 1 else values * np.float32(factor)

@@ -2,16 +2,18 @@
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from zoo.data.arrays.reading import as_batch, as_numbers, in_range, read_numpy, require_finite
+from zoo.data.arrays.reading import as_batch, as_numbers, pixel_factor, read_numpy, require_finite, scaled
 from zoo.data.arrays.targets import ArrayTargets
 from zoo.data.disk import READ_BYTES
 from zoo.data.examples import TEST, TRAIN, VALIDATION, Encoded, Examples, Source
+from zoo.data.identities import Identities, blocks_of, identify_rows, row_keys
 from zoo.data.request import Request
 from zoo.data.scaling import standardizing, white_of
 from zoo.errors import ZooError, listing
@@ -72,7 +74,7 @@ def _parts(arrays: Mapping[str, Any], name: str) -> list[tuple[int, np.ndarray, 
             require_finite(x[start : start + step], f"{name}: {x_key}", start)
         require_finite(y, f"{name}: {y_key}")
         if y.dtype.kind == "O":
-            if any(label is None or label != label for label in y.flat):
+            if not all(isinstance(label, str | bytes | Real | np.bool_) and label == label for label in y.flat):
                 raise ZooError(f"{name}: {y_key} holds None or NaN. Remove the rows that have no label.")
             y = np.array(y.tolist())
         parts.append((part, x[:, None] if x.ndim == 1 else x, y[:, 0] if y.shape[1:] == (1,) else y))
@@ -98,6 +100,39 @@ def _picture_shape(shape: tuple[int, ...], wanted: bool) -> tuple[int, ...] | No
     return None
 
 
+def _look_like_pictures(images: np.ndarray) -> bool:
+    """Pixels come in a few hundred levels or lie in 0-1, and each is like its neighbours, both down and across."""
+    values = images[:: -(-len(images) // 200)].astype(np.float32)
+    if values.max() > 1 and (values.max() > 65535 or (values % 1).any()):
+        return False
+    values -= values.mean(axis=0)
+    down, across = values[:, 1:] * values[:, :-1], values[:, :, 1:] * values[:, :, :-1]
+    return bool(min(down.mean(), across.mean()) > 0.3 * np.mean(values**2))
+
+
+def _white(x: np.ndarray, picture: tuple[int, ...] | None, wanted: bool) -> float | None:
+    """The value of white, if these are pixels. Their shape alone does not tell: a table may have 64 columns."""
+    if x.min() < 0 or not (shape := picture or _picture_shape(x.shape[1:], wanted=True)):
+        return None
+    is_sure = wanted or x.ndim == 4 or (x.ndim == 3 and x.dtype == np.uint8)
+    return (
+        white_of(float(x.max()))
+        if is_sure or (min(shape[:2]) >= 8 and _look_like_pictures(x.reshape(-1, *shape)))
+        else None
+    )
+
+
+def _identified(x: np.ndarray, white: float | None, y: np.ndarray) -> tuple[Identities, np.ndarray | None]:
+    """Pixels are known by their nearest byte, so that it does not matter in which range or type they come."""
+    if white and white <= 255 and x.dtype != np.uint8:
+        blocks: Iterator[np.ndarray] = (
+            np.round(block * (255 if white <= 1 else 1)).astype(np.uint8) for block in blocks_of(x)
+        )
+    else:
+        blocks = blocks_of(x)
+    return identify_rows(x, np.concatenate(list(map(row_keys, blocks))), y)
+
+
 def _joined(arrays: list[np.ndarray], what: str) -> np.ndarray:
     if len({array.shape[1:] for array in arrays}) > 1:
         raise ZooError(f"{what} differ in shape between the splits: {listing(a.shape for a in arrays)}.")
@@ -109,12 +144,9 @@ def array_source(arrays: Mapping[str, Any], name: str, request: Request, *, ink_
     first = parts[0][1]
     picture = _picture_shape(first.shape[1:], request.images)
     shape = request.like.input.shape if request.like else picture or first.shape[1:]
-    side = math.isqrt(first[0].size)
-    could_be_pixels = picture or (side >= 8 and side * side == first[0].size)
-    white = white_of(float(first.max())) if could_be_pixels and first.min() >= 0 else None
-    if request.like:
-        white = request.like.input.white
-    x = _joined([in_range(as_batch(x, shape), white, x.max()) for _, x, _ in parts], f"{name}: the inputs")
+    white = request.like.input.white if request.like else _white(first, picture, request.images)
+    batches = (scaled(as_batch(x, shape), pixel_factor(x, white, f"{name}: the input")) for _, x, _ in parts)
+    x = _joined(list(batches), f"{name}: the inputs")
     is_bytes = x.dtype.kind != "f" and white is not None and x.min() >= 0 and x.max() <= 255
     x = np.ascontiguousarray(x, np.uint8 if is_bytes else np.float32)
     labels = _joined([y for _, _, y in parts], f"{name}: the labels")
@@ -133,4 +165,13 @@ def array_source(arrays: Mapping[str, Any], name: str, request: Request, *, ink_
     digest = hashlib.sha256(x.data if request.fingerprint else b"")
     digest.update(targets.y.tobytes() + repr(targets.classes).encode())
     membership = np.concatenate([np.full(len(y), part, np.int8) for part, _, y in parts])
-    return Source(name=name, targets=targets, encode=encode, fingerprint=digest.hexdigest(), parts=membership)
+    identities, copies = _identified(x, white, targets.y) if request.fingerprint else (None, None)
+    return Source(
+        name=name,
+        targets=targets,
+        encode=encode,
+        fingerprint=digest.hexdigest(),
+        parts=membership,
+        identities=identities,
+        copies=copies,
+    )

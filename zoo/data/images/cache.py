@@ -12,12 +12,15 @@ import numpy as np
 from zoo._utils.cache import cache_folder
 from zoo._utils.console import say
 from zoo._utils.files import write_text
+from zoo._utils.threads import on_all_cores
 from zoo.data.disk import Rows, cached, is_whole, open_rows, write_rows
-from zoo.data.images.reading import on_all_cores, read_pixels
+from zoo.data.identities import picture_groups
+from zoo.data.images.copies import SIDE, thumbnail
+from zoo.data.images.reading import as_pixels, open_for
 from zoo.errors import ZooError
 from zoo.runs.card import Input
 
-READER_VERSION = 1
+READER_VERSION = 2
 MOST_LOADED_BYTES = 160 * 2**20
 
 
@@ -27,6 +30,9 @@ class Decoded:
     """One row for each file that could be read."""
     digests: np.ndarray
     """A hash of each row's pixels. Copies of a picture share one."""
+    thumbnails: np.ndarray
+    copies: np.ndarray
+    """A number for each row, which near copies share too."""
     errors: dict[int, str]
     """Why a file could not be read, by its place in the list."""
 
@@ -50,32 +56,39 @@ def _fill(folder: Path, paths: Sequence[str], stamps: list[int], described: Inpu
     if earlier and is_whole(earlier):
         known = {stamp: row for row, stamp in enumerate(np.load(earlier / "stamps.npy").tolist())}
         old = open_rows(earlier / "pixels", described.shape, np.uint8)
+        old_thumbnails = np.load(earlier / "thumbnails.npy")
     if (fresh := sum(stamp not in known for stamp in stamps)) > 500:
         say(f"Decoding {fresh:,} images, once.")
-    errors, digests = {}, []
+    errors, digests = dict[int, str](), list[int]()
+    thumbnails = np.empty((len(paths), SIDE, SIDE), np.uint8)
 
-    def pixels_of(index: int) -> np.ndarray:
-        row = known.get(stamps[index])
-        return read_pixels(paths[index], described) if row is None else old[np.array([row])][0]
+    def pixels_of(index: int) -> tuple[np.ndarray, np.ndarray]:
+        if (row := known.get(stamps[index])) is not None:
+            return old[np.array([row])][0], old_thumbnails[row]
+        image = open_for(paths[index], described)
+        return as_pixels(image, described), thumbnail(image)
 
     def readable() -> Iterator[np.ndarray]:
-        for index, pixels in on_all_cores(pixels_of, range(len(paths))):
-            if isinstance(pixels, ZooError):
-                errors[index] = str(pixels)
+        for index, result in on_all_cores(pixels_of, range(len(paths))):
+            if isinstance(result, ZooError):
+                errors[index] = str(result)
             else:
+                pixels, thumbnails[len(digests)] = result
                 digests.append(_hash(pixels.tobytes()))
                 yield pixels
 
     write_rows(folder / "pixels", readable())
     np.save(folder / "stamps.npy", np.delete(np.array(stamps, np.uint64), list(errors)))
     np.save(folder / "digests.npy", np.array(digests, np.uint64))
+    np.save(folder / "thumbnails.npy", thumbnails[: len(digests)])
+    np.save(folder / "copies.npy", picture_groups(thumbnails[: len(digests)]) if digests else [])
     (folder / "errors.json").write_text(json.dumps(list(errors.items())))
 
 
 def decoded(paths: Sequence[str], described: Input, home: Path) -> Decoded:
     """The images as the model takes them. `home` is the folder or file that lists them."""
     stamps = [_stamp(path) for path in paths]
-    settings = f"{READER_VERSION} {described.shape} {described.ink_box} {described.pen}".encode()
+    settings = f"{READER_VERSION} {described.shape} {described.ink_box} {described.pen} {described.depth}".encode()
     key = hashlib.sha256(settings + np.array(stamps, np.uint64).tobytes()).hexdigest()[:32]
     latest = cache_folder("latest") / f"{_hash(settings + os.fsencode(home.resolve())):x}"
     earlier = (
@@ -87,4 +100,5 @@ def decoded(paths: Sequence[str], described: Input, home: Path) -> Decoded:
     write_text(latest, key)
     errors = dict(json.loads((folder / "errors.json").read_bytes()))
     x = open_rows(folder / "pixels", described.shape, np.uint8, MOST_LOADED_BYTES)
-    return Decoded(x, np.load(folder / "digests.npy"), errors)
+    digests, thumbnails, copies = (np.load(folder / f"{name}.npy") for name in ("digests", "thumbnails", "copies"))
+    return Decoded(x, digests, thumbnails, copies, errors)

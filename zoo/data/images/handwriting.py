@@ -3,6 +3,8 @@
 import numpy as np
 from PIL import Image
 
+_OTHER_GROUND = 45
+"""Grey levels by which a shadow or a table differs from the paper in the middle."""
 _FAINTEST = 0.25
 """Of full ink, the least that counts as a stroke."""
 
@@ -30,26 +32,49 @@ def _is_in_form(grey: np.ndarray, shape: tuple[int, int], box: int) -> bool:
     return bool(0.7 * box <= size <= box + 1 and np.abs(_centre_of_mass(grey) - np.divide(shape, 2)).max() <= 2)
 
 
+def _middle(values: np.ndarray, margin: float) -> np.ndarray:
+    rows, columns = (int(margin * side) for side in values.shape)
+    return values[rows : values.shape[0] - rows, columns : values.shape[1] - columns]
+
+
+def _has_dark_ink(values: np.ndarray) -> bool:
+    """Ink is the rarer extreme beside the local median, whatever the light."""
+    from scipy import ndimage
+
+    from zoo.data.images.paper import central_weights
+
+    usual = _resized(ndimage.median_filter(_resized(values, (16, 16)), 11, mode="nearest"), values.shape)
+    skew = (values - usual) ** 2 * (values - usual)
+    middle = _middle(values, 0.2)
+    is_close_crop = np.mean(np.abs(middle - np.median(middle)) > _OTHER_GROUND) > 0.33
+    if not is_close_crop:
+        is_paper = np.abs(usual - np.median(middle)) < _OTHER_GROUND
+        skew *= central_weights(values.shape) ** 2 * is_paper
+    return bool(skew.sum() < 0)
+
+
 def _ink(grey: np.ndarray) -> np.ndarray:
     """How far each pixel stands out from the paper around it, from 0 to 1."""
     from scipy import ndimage
 
+    from zoo.data.images.paper import only_writing
+
     values = grey.astype(np.float32)
-    # Ink is the rarer extreme beside the local median, whatever the light.
-    usual = _resized(ndimage.median_filter(_resized(values, (16, 16)), 11, mode="nearest"), grey.shape)
-    dark_ink = np.mean((values - usual) ** 2 * (values - usual)) < 0
+    dark_ink = _has_dark_ink(values)
     values = 255 - values if dark_ink else values
-    paper = ndimage.grey_opening(
-        ndimage.uniform_filter(values, 1 + max(grey.shape) // 100 * 2), max(grey.shape) // 3 | 1
-    )
+    blur = 1 + max(grey.shape) // 100 * 2
+    paper = ndimage.grey_opening(ndimage.uniform_filter(values, blur), max(grey.shape) // 3 | 1)
+    paper = ndimage.grey_dilation(paper, blur)  # Or the edge of a wide shadow would be a stroke.
+    main = np.median(_middle(paper, 0.25))
     ink = values - paper
     if dark_ink:
-        ink /= np.maximum(255 - paper, 40) / 255  # Ink takes a share of the light, so it is fainter in a shadow.
+        # Ink takes a share of the light, so it is fainter in a shadow.
+        ink /= np.maximum(255 - paper, max(40, 0.6 * (255 - main))) / 255
     ink = ndimage.gaussian_filter(ink, max(grey.shape) / 400)
     floor = np.median(ink)
     if ink.max() - floor < 12:
         return np.zeros_like(ink)
-    ink = np.maximum(ink - floor, 0)
+    ink = only_writing(np.maximum(ink - floor, 0), elsewhere=np.abs(paper - main) > _OTHER_GROUND)
     return np.minimum(ink / np.percentile(ink[ink > 0.4 * ink.max()], 70), 1)
 
 

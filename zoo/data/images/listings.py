@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from zoo.data.examples import Source
-from zoo.data.images.reading import SUFFIXES, image_files
+from zoo.data.images.finding import image_files
+from zoo.data.images.opening import SUFFIXES
 from zoo.data.images.source import PARTS, image_source
 from zoo.data.request import Request
 from zoo.data.tables.cells import label, name_key, tidy

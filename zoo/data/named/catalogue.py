@@ -40,9 +40,9 @@ class IdxSet:
             ]
             read = functools.partial(read_idx, sha256=checksum)
             arrays[key] = obtain(self.name, f"{file}.gz", self.addresses, read, also)
-        source = array_source(arrays, self.name, request, ink_box=self.ink_box)
+        source = array_source(arrays, self.name, replace(request, images=True), ink_box=self.ink_box)
         targets = replace(source.targets, classes=list(self.classes or source.targets.classes))
-        return replace(source, targets=targets, credit=self.credit)
+        return replace(source, targets=targets, credit=self.credit, copies=None)
 
 
 MNIST = IdxSet(
@@ -90,8 +90,12 @@ def _digits(request: Request) -> Source:
     from sklearn.datasets import load_digits
 
     digits = load_digits()
-    source = array_source({"x": digits.images.astype("uint8"), "y": digits.target}, "digits", request, ink_box=8)
-    return replace(source, credit="Optical Recognition of Handwritten Digits: E. Alpaydin and C. Kaynak, UCI")
+    source = array_source(
+        {"x": digits.images.astype("uint8"), "y": digits.target}, "digits", replace(request, images=True), ink_box=8
+    )
+    return replace(
+        source, credit="Optical Recognition of Handwritten Digits: E. Alpaydin and C. Kaynak, UCI", copies=None
+    )
 
 
 NAMED: dict[str, Callable[[Request], Source]] = {

@@ -41,7 +41,7 @@ def one_shot_runs(runs: zipfile.ZipFile) -> list[list[tuple[str, str]]]:
 
 
 def read_omniglot(request: Request) -> Source:
-    from zoo.data.images.cache import MOST_LOADED_BYTES, READER_VERSION
+    from zoo.data.images.cache import MOST_LOADED_BYTES
     from zoo.data.images.reading import read_pixels
 
     training, runs = archive("images_background_small1.zip"), archive("all_runs.zip")
@@ -59,7 +59,7 @@ def read_omniglot(request: Request) -> Source:
             folder / "pixels", (read_pixels(io.BytesIO(home.read(name)), described) for home, name, *_ in drawings)
         )
 
-    key = f"{READER_VERSION} {FILES} {len(drawings)} {described.shape} {described.ink_box} {described.pen}"
+    key = f"1 {FILES} {len(drawings)} {described.shape} {described.ink_box} {described.pen}"
     fingerprint = hashlib.sha256(key.encode()).hexdigest()
     x = open_rows(cached("images", fingerprint, decode) / "pixels", described.shape, np.uint8, MOST_LOADED_BYTES)
     _, files, labels, parts = zip(*drawings, strict=True)

@@ -25,6 +25,8 @@ _NOTHING = {
     "#num!",
     "#name?",
 }
+NA_CODE = "na"
+"""The key of the label "NA" in a column where that is a place, such as North America or Namibia, and not a gap."""
 _NO_NUMBER = {"none", "-", "--", "–", "—", ".", "missing", "n.a."}
 _CURRENCY = "$€£¥₹"
 _NUMBER = re.compile(
@@ -47,6 +49,7 @@ _DATE = re.compile(
     r"(?:,?[t ](\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(am|pm)? ?(?:z|utc|gmt|([-+])(\d\d):?(\d\d)?)?)?",
     re.ASCII,
 )
+_DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(-?)(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(am|pm)?", re.ASCII)
 _EPOCH = date(1970, 1, 1).toordinal()
 _LONGEST = 64
 
@@ -81,12 +84,29 @@ def label_key(cell: Cell) -> str:
     return text.removesuffix(".") or text
 
 
+def _seconds(text: str) -> float | None:
+    """Of a duration such as "2 days 01:30:00", or of a time of day since midnight."""
+    if not (match := _DURATION.fullmatch(text.lower())):
+        return None
+    days, sign, hour, minute, seconds, half = match.groups()
+    clock = _hours(hour, half) * 3600 + int(minute) * 60 + float(seconds or 0)
+    return int(days or 0) * 86400 + (-clock if sign else clock)
+
+
+def _hours(hour: str | None, half: str | None) -> int:
+    return int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
+
+
 def parse_number(cell: Cell, decimal: str, unit: str = "") -> float | None:
     """None if it is no finite number. Currency signs, per cent signs and thousands marks are passed over."""
     if not isinstance(cell, str):
         return cell if math.isfinite(cell) else None
     text = tidy(cell).replace("’", "'").removesuffix(unit).rstrip()
-    match = _NUMBER.fullmatch(text) if len(text) <= _LONGEST else None
+    if len(text) > _LONGEST:
+        return None
+    if ":" in text:
+        return _seconds(text)
+    match = _NUMBER.fullmatch(text)
     if not match or not _DIGITS[decimal].fullmatch(match["digits"]) or match["digits"] == decimal:
         return None
     signs = [each for each in match.group("open", "sign", "late_sign", "last_sign") if each]
@@ -104,7 +124,7 @@ def unit_of(cell: Cell) -> str:
     """The "kg" of "12 kg"."""
     text = tidy(cell)
     match = _UNIT.fullmatch(text) if len(text) <= _LONGEST else None
-    return match[2] if match and is_number(match[1]) else ""
+    return match[2] if match and ":" not in text and is_number(match[1]) else ""
 
 
 def parse_date(cell: Cell, day_first: bool) -> float | None:
@@ -122,7 +142,7 @@ def parse_date(cell: Cell, day_first: bool) -> float | None:
         month, day, year = first, second, third
     if len(year) not in (2, 4) or (len(year) == 2 and mark == "." and len(day + month) < 4):
         return None  # Such as the version number 1.2.10.
-    hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
+    hours = _hours(hour, half)
     try:
         full_year = int(year) if len(year) == 4 else int(year) + (2000 if int(year) < 69 else 1900)
         days = date(full_year, int(_MONTHS.get(month, month)), int(day)).toordinal() - _EPOCH

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import re
-import shutil
 import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -23,9 +22,11 @@ from zoo.data.tables.layout import (
     find_separator,
     is_blank,
     is_comment,
+    long_cells,
     records,
+    unique_names,
 )
-from zoo.data.tables.table import Table
+from zoo.data.tables.table import Declared, Table
 from zoo.errors import ZooError
 
 _BYTES_LOOKED_AT = 4 * 2**20
@@ -42,6 +43,22 @@ def _open_text(path: Path) -> IO[str]:
     if match is None:
         raise ZooError("it is not text in UTF-8, UTF-16 or Windows-1252")
     return opener(path, "rt", encoding="utf-8-sig" if match.encoding in ("utf_8", "ascii") else match.encoding)
+
+
+def _literal(path: Path) -> str:
+    """DuckDB takes every path for a pattern."""
+    return re.sub(r"([*?\[])", r"[\1]", str(path.resolve()))
+
+
+def _with_tight_quotes(text: str) -> str:
+    """DuckDB passes over one space before a quote, but not two. Inside a cell, further spaces mean nothing either."""
+    return re.sub(' {2,}"', ' "', text) if '  "' in text else text
+
+
+def _declared(kind: str) -> Declared | None:
+    if kind.endswith("]") or kind.startswith(("STRUCT", "MAP")):
+        return "list"
+    return "number" if kind.startswith(("FLOAT", "DOUBLE", "DECIMAL")) else None
 
 
 def _is_remark(row: list[str], width: int) -> bool:
@@ -98,12 +115,15 @@ class DuckTable(Table):
         self.count = self._query("SELECT count(*) AS n FROM cells")["n"].item()
 
     def _add_parquet(self, path: Path) -> None:
-        pattern, start = re.sub(r"([*?\[])", r"[\1]", str(path.resolve())), self.count
-        names = [row[0] for row in self._database.execute("DESCRIBE FROM read_parquet(?)", [pattern]).fetchall()]
-        if len(names) > MAX_COLUMNS:
-            raise ZooError(f"it has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}")
-        columns = [f"#{number + 1}::VARCHAR" for number in range(len(names))]
-        self._insert(find_layout([names], "yes").names, True, columns, "read_parquet(?)", [pattern])
+        # Left to itself, DuckDB would take a folder named "a=7" for the values of the column a.
+        source, start = "read_parquet(?, hive_partitioning = false)", self.count
+        described = self._database.execute(f"DESCRIBE FROM {source}", [_literal(path)]).fetchall()
+        if len(described) > MAX_COLUMNS:
+            raise ZooError(f"it has {len(described):,} columns, and the limit is {MAX_COLUMNS:,}")
+        columns = [f"#{number + 1}::VARCHAR" for number in range(len(described))]
+        self._insert(unique_names([row[0] for row in described]), True, columns, source, [_literal(path)])
+        if not self._files:
+            self.declared = {index: kind for index, row in enumerate(described) if (kind := _declared(row[1]))}
         self._files.append((start, path, None))
 
     def _add_text(self, path: Path, header: str, expected: Collection[str]) -> None:
@@ -115,8 +135,9 @@ class DuckTable(Table):
             layout = find_layout([row for _, row in rows], header, expected)
             skipped = rows[layout.first_row][0] if layout.first_row < len(rows) else head.count("\n") + 1
             # DuckDB gets the rows alone, in UTF-8 with one kind of line end, and guesses nothing.
-            copy.write("".join(head.split("\n", skipped)[skipped:]))
-            shutil.copyfileobj(text, copy, 2**20)
+            copy.write(_with_tight_quotes("".join(head.split("\n", skipped)[skipped:])))
+            while block := text.read(2**20) + text.readline(MAX_ROW_BYTES):
+                copy.write(_with_tight_quotes(block))
         self._read_body(body, layout)
         body.unlink()
         self._files.append((start, path, (self.separator, skipped, len(layout.names))))
@@ -126,10 +147,10 @@ class DuckTable(Table):
         columns = [f"c{number}" for number in range(len(layout.names))]
         source = (
             "read_csv(?, columns = ?, delim = ?, quote = '\"', escape = '\"', new_line = '\\n', header = false, "
-            "auto_detect = false, store_rejects = true, "
+            "auto_detect = false, store_rejects = true, hive_partitioning = false, "
             f"max_line_size = {MAX_ROW_BYTES}, buffer_size = {8 * MAX_ROW_BYTES})"
         )
-        parameters = [str(body), dict.fromkeys(columns, "VARCHAR"), self.separator]
+        parameters = [_literal(body), dict.fromkeys(columns, "VARCHAR"), self.separator]
         self._insert(layout.names, layout.has_header, columns, source, parameters)
 
     def _check_rejects(self, skipped: int, width: int) -> None:
@@ -155,6 +176,10 @@ class DuckTable(Table):
     def cells(self, column: int, rows: range) -> list[Cell]:
         return self._query(f"SELECT coalesce(c{column}, '') AS cell FROM cells", rows)["cell"].tolist()
 
+    def rows_matching(self, column: int, pattern: str) -> dict[int, str]:
+        query = f"SELECT rowid, c{column} FROM cells WHERE regexp_matches(c{column}, ?) ORDER BY rowid"
+        return dict(self._database.execute(query, [pattern]).fetchall())
+
     def plain_numbers(self, column: int, rows: range, decimal: str) -> tuple[np.ndarray, dict[int, Cell]]:
         plain = f"c{column}" if decimal == "." else f"translate(c{column}, ',.', '.,')"
         number = f"CASE WHEN c{column} IS NULL THEN 'nan' ELSE coalesce(try_cast({plain} AS DOUBLE), 'inf') END"
@@ -165,7 +190,7 @@ class DuckTable(Table):
         return np.where(np.isinf(values), np.nan, values), {place: cells[place] for place in odd.tolist()}
 
     def _data_lines(self, path: Path, separator: str, skipped: int, width: int) -> Iterator[int]:
-        with _open_text(path) as text:
+        with _open_text(path) as text, long_cells():
             for _ in range(skipped):
                 text.readline()
             reader = csv.reader(text, delimiter=separator, skipinitialspace=True)

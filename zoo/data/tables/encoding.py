@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from zoo.data.labels import ANSWERS
 from zoo.data.tables.reading import Reader
 from zoo.data.tables.table import Table
 from zoo.errors import ZooError, listing
@@ -23,6 +24,22 @@ def encoded(values: np.ndarray, column: Column) -> np.ndarray:
         angle = 2 * np.pi / _PERIODS[cycle] * parts[0]
         parts += [np.sin(angle) * ~empty, np.cos(angle) * ~empty]
     return np.stack(parts + [empty] * column.flag_empty, axis=1)
+
+
+def category_numbers(column: Column) -> dict[str, int]:
+    """Each category's number. Where they are a yes and a no, every other way to say those has their numbers too."""
+    numbers = {name: number for number, name in enumerate(column.categories)}
+    answers = [ANSWERS[name] for name in numbers if name in ANSWERS]
+    if sorted(answers) != [0, 1] or len(numbers.keys() - {""}) > 3:
+        return numbers
+    by_answer = {ANSWERS[name]: number for name, number in numbers.items() if name in ANSWERS}
+    return {name: by_answer[answer] for name, answer in ANSWERS.items()} | numbers
+
+
+def used_columns(table: Table, described: Input) -> dict[int, Column]:
+    """The columns that a model reads, by their places in a table."""
+    places = matched_columns(table, described)
+    return {places[column.name]: column for column in described.columns if column.kind != "ignored"}
 
 
 def matched_columns(table: Table, described: Input) -> dict[str, int]:
@@ -47,18 +64,11 @@ def matched_columns(table: Table, described: Input) -> dict[str, int]:
 
 def encode_table(reader: Reader, described: Input) -> Iterator[tuple[range, np.ndarray]]:
     """A table's rows as a trained model takes them, a chunk at a time."""
-    places = matched_columns(reader.table, described)
-    used = [
-        (places[each.name], reader.settled(places[each.name], each))
-        for each in described.columns
-        if each.kind != "ignored"
-    ]
+    used = {index: reader.settled(index, column) for index, column in used_columns(reader.table, described).items()}
+    numbers = {index: category_numbers(column) for index, column in used.items() if column.kind == "category"}
     for rows in reader.table.chunks(described.shape[0]):
-        blocks = []
-        for index, column in used:
-            numbers = {name: number for number, name in enumerate(column.categories)}
-            values = (
-                reader.codes(index, rows, numbers) if column.kind == "category" else reader.values(index, column, rows)
-            )
-            blocks.append(encoded(values, column))
+        blocks = [
+            encoded(reader.values_or_codes(index, column, rows, numbers.get(index, {})), column)
+            for index, column in used.items()
+        ]
         yield rows, np.hstack(blocks, dtype=np.float32, casting="unsafe")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from zoo.data.labels import ANSWERS
 from zoo.data.tables.cells import Cell, is_date, is_empty, is_number, label, tidy, unit_of
 
 _ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "#", "unnamed"}
@@ -13,6 +14,7 @@ _ENTITIES = {
     "customer", "client", "user", "patient", "subject", "participant", "person", "account", "member", "student",
     "household", "employee", "session", "device",
 }  # fmt: skip
+_PLACES = {"region", "country", "continent", "market", "territory", "geo", "geography", "zone", "area", "iso"}
 _MANY = 20
 
 
@@ -43,6 +45,16 @@ class Profile:
         some = list(self.counts)[:50]
         units = {unit_of(cell) for cell in some} - {""}
         return units.pop() if len(units) == 1 and sum(bool(unit_of(cell)) for cell in some) * 2 > len(some) else ""
+
+    @property
+    def has_na_code(self) -> bool:
+        """Whether "NA" stands among other short codes, or in a column of places that it is not just a gap in."""
+        texts = {tidy(cell) for cell in self.counts}
+        if not texts or "NA" not in map(tidy, set(self.sample)) or any(text.lower() in ANSWERS for text in texts):
+            return False
+        are_codes = all(re.fullmatch("[A-Z]{2,5}", text) for text in texts)
+        is_places = bool(_PLACES & set(words_of(self.name)))
+        return (are_codes and (is_places or min(map(len, texts)) == 2)) or (is_places and "" in self.sample)
 
     def _mostly(self, fits: list[bool]) -> bool:
         """A few odd cells do not change a column's kind. They are reported when it is read."""

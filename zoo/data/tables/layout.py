@@ -3,7 +3,8 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
@@ -13,7 +14,7 @@ from zoo.errors import ZooError
 MAX_COLUMNS = 5_000
 MAX_ROW_BYTES = 1_000_000
 _ROWS_LOOKED_AT = 300
-csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+
 Row = Sequence[Cell]
 
 
@@ -25,6 +26,16 @@ class Layout:
     """The place of the first row of data among all rows, titles and header included."""
 
 
+@contextmanager
+def long_cells() -> Iterator[None]:
+    """The csv module's limit belongs to the whole process, so it is raised only for this long."""
+    before = csv.field_size_limit(MAX_ROW_BYTES)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
 def is_blank(row: Row) -> bool:
     return not any(map(tidy, row))
 
@@ -34,6 +45,7 @@ def is_comment(row: Row) -> bool:
     return text.startswith(("#", "//", "sep=")) and not is_empty(text)
 
 
+@long_cells()
 def records(text: str, separator: str) -> list[tuple[int, list[str]]]:
     """The first rows, each with the number of lines before it. A quote in a comment opens nothing."""
     lines = (line.replace('"', "'") if line.startswith("# ") else line for line in io.StringIO(text))
@@ -129,18 +141,18 @@ def find_layout(rows: Sequence[Row], header: str = "auto", expected: Collection[
     has_header = header == "yes" or (header == "auto" and _names_columns(body[start], body[start + 1 :], expected))
     if not has_header and header == "auto" and len(above) == width > 1 and is_comment(above) and all(map(tidy, above)):
         # NumPy writes its header as a comment, and "#" is also a name for a column of row numbers.
-        return Layout(_unique([tidy(above[0]).lstrip("# ") or "#", *above[1:]]), True, index)
+        return Layout(unique_names([tidy(above[0]).lstrip("# ") or "#", *above[1:]]), True, index)
     if not has_header and header == "auto" and len(above) != width and not is_comment(above):
         # A separator at the end of the header alone, or of the rows alone, is harmless. Anything else is ragged.
         longer = [above] if len(above) > width else body
         if abs(len(above) - width) == 1 and is_blank([row[-1] for row in longer]) and not is_blank(above):
-            return Layout(_unique([*above, ""][:width]), True, index)
+            return Layout(unique_names([*above, ""][:width]), True, index)
         if sum(bool(tidy(cell)) for cell in above) > max(width / 2, 1):
             raise ZooError(f"line {index} has {len(above)} cells, but the rows after it have {width}")
-    return Layout(_unique(body[start] if has_header else [""] * width), has_header, index + has_header)
+    return Layout(unique_names(body[start] if has_header else [""] * width), has_header, index + has_header)
 
 
-def _unique(cells: Row) -> list[str]:
+def unique_names(cells: Row) -> list[str]:
     names: dict[str, str] = {}
     for number, cell in enumerate(cells, 1):
         name = tidy(cell) or f"column{number}"

@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from zoo.data.tables.cells import Cell, is_empty, label_key, parse_date, parse_number, tidy
+from zoo.data.labels import ANSWERS
+from zoo.data.tables.cells import NA_CODE, Cell, is_empty, label_key, parse_date, parse_number, tidy
 from zoo.data.tables.kinds import Profile
 from zoo.data.tables.table import Table
 from zoo.errors import ZooError
-from zoo.runs.card import Column
+from zoo.runs.card import Column, Input
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -31,8 +32,11 @@ def _evidence(
 class Reader:
     """Reads one table. The rows in `skipped` are never complained of."""
 
-    def __init__(self, table: Table, skipped: Collection[int] = (), decimal: str | None = None) -> None:
-        self.table, self.skipped, self.decimal = table, set(skipped), decimal
+    def __init__(
+        self, table: Table, skipped: Collection[int] = (), decimal: str | None = None, like: Input | None = None
+    ) -> None:
+        """`decimal` is the mark that a recipe states. `like` is what a trained model's own table was."""
+        self.table, self.skipped, self.decimal, self.like = table, set(skipped), decimal, like
         self._profiles: dict[int, Profile] = {}
         self._marks: dict[int, tuple[list[object], str | None]] = {}
 
@@ -61,17 +65,28 @@ class Reader:
         numeric = [index for index in range(min(len(self.table.names), 100)) if self.profile(index).is_numeric]
         return {marks[0] for index in numeric if (marks := self._marks_of(index)[0])}
 
+    def _mark_in_training(self, known: str | None) -> str | None:
+        if not self.like:
+            return None
+        return known or ("," if any(column.decimal == "," for column in self.like.columns) else ".")
+
     def decimal_of(self, index: int, known: str | None = None) -> str:
-        """By the column's own cells, or else the file's other columns, or else the one `known` from training."""
-        marks, unclear = self._marks_of(index)
+        """By the column's own cells, or else the file's other columns, or else as it was `known` in training."""
+        if self.table.declared.get(index) == "number":
+            return "."
+        (marks, unclear), separator = self._marks_of(index), self.table.separator
         if self.decimal or marks:
             return self.decimal or str(marks[0])
-        if len(self._marks_of_file) == 1 and (unclear or self.table.separator != ","):
+        if (unclear or separator != ",") and len(self._marks_of_file) == 1:
             return str(next(iter(self._marks_of_file)))
-        if not unclear or self.table.separator == "," or ("." in unclear and self.table.separator != ";"):
+        if self.like and self.like.decimal:
+            return self.like.decimal
+        if not unclear or (separator == "," and len(self.table.names) > 1):
             return "."
-        if known:
-            return known
+        if mark := self._mark_in_training(known):
+            return mark
+        if separator in ("", ",") or ("." in unclear and separator != ";"):
+            return "."
         raise ZooError(
             f'{self.table.title}, column "{self.table.names[index]}": the mark in "{unclear}" could be a decimal '
             "mark or stand between thousands. Say which is the decimal mark: --set data.decimal=, or data.decimal=."
@@ -102,6 +117,8 @@ class Reader:
             mark, unit = column.decimal or ".", self.profile(index).unit
             values, others = self.table.plain_numbers(index, rows, mark)
             parsed = {cell: parse_number(cell, mark, unit) for cell in set(others.values())}
+            if column.span == (0, 1):
+                parsed |= {cell: ANSWERS[key] for cell in parsed if (key := label_key(cell)) in ANSWERS}
         odd = {cell for cell, value in parsed.items() if value is None and not is_empty(cell)}
         for place, cell in others.items() if odd else ():
             if cell in odd and rows[place] not in self.skipped:
@@ -127,14 +144,29 @@ class Reader:
         """Each cell's number in `numbers`, by its label's key. New labels join until there are `room`."""
         cells, known = self.table.cells(index, rows), {}
         for cell in dict.fromkeys(cells):
-            key = label_key(cell)
+            key = NA_CODE if NA_CODE in numbers and tidy(cell).lower() == NA_CODE else label_key(cell)
             known[cell] = numbers.setdefault(key, len(numbers)) if len(numbers) < room else numbers.get(key, -1)
         return np.fromiter(map(known.__getitem__, cells), np.int32, len(cells))
+
+    def values_or_codes(
+        self, index: int, column: Column, rows: range, numbers: dict[str, int], room: int = 0
+    ) -> np.ndarray:
+        return self.codes(index, rows, numbers, room) if column.kind == "category" else self.values(index, column, rows)
+
+    def first_labels(self, index: int, known: Collection[str] = ()) -> dict[str, int]:
+        """What `numbers` starts as for `codes`. `known` are a trained model's labels of this column."""
+        has_code = NA_CODE in map(str.lower, known) if known else self.profile(index).has_na_code
+        return {NA_CODE: 0} if has_code else {}
 
     def settled(self, index: int, column: Column) -> Column:
         """The column with its decimal mark or date order as this table has it."""
         if column.kind == "number":
-            return column.model_copy(update={"decimal": self.decimal_of(index, column.decimal)})
+            unit = self.profile(index).unit
+            if unit and column.unit and unit.casefold() != column.unit.casefold():
+                raise ZooError(
+                    f'{self.table.title}, column "{column.name}": it is in {unit}, but the model takes {column.unit}.'
+                )
+            return column.model_copy(update={"decimal": self.decimal_of(index, column.decimal), "unit": unit or None})
         if column.kind == "date":
             return column.model_copy(update={"day_first": self.day_first_of(index, column.day_first)})
         return column

@@ -2,30 +2,28 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from zoo._utils.files import sha256
 from zoo.config.data import Data
-from zoo.data.disk import spooled
 from zoo.data.examples import Encoded, Examples, Source
 from zoo.data.request import Request
 from zoo.data.scaling import standardizing
 from zoo.data.tables import features
 from zoo.data.tables.cells import label, tidy
-from zoo.data.tables.encoding import TARGET, encode_table, matched_columns
+from zoo.data.tables.encoding import TARGET, matched_columns, used_columns
 from zoo.data.tables.kinds import names_an_entity
 from zoo.data.tables.opening import table_files
 from zoo.data.tables.reading import Reader
 from zoo.data.tables.table import Table
 from zoo.data.tables.targets import TableTargets, named_targets, whole_column
-from zoo.data.tables.totals import non_examples
-from zoo.data.targets import Targets
+from zoo.data.tables.totals import decorations, totals
 from zoo.errors import ZooError, listing
 from zoo.runs.card import Column, Input
 
-_REASONS = {"id": "an id", "text": "free text, or too many different values", "empty": "empty"}
+_REASONS = {"id": "an id", "text": "free text, or too many different values", "empty": "empty", "list": "lists"}
 _MOST_NAMED_ROWS = 200_000
 
 
@@ -47,6 +45,12 @@ def target_columns(table: Table, request: Request) -> list[int]:
     return named_targets(table, settings.target)
 
 
+def _kind(reader: Reader, index: int) -> str:
+    declared = reader.table.declared.get(index)
+    kind = declared if declared == "list" else reader.profile(index).kind()
+    return "category" if declared == "category" and kind in ("number", "date") else kind
+
+
 def _columns(reader: Reader, settings: Data, targets: list[int]) -> list[Column]:
     table = reader.table
     reasons = {table.find(name, "excluded"): "excluded by the recipe" for name in settings.exclude}
@@ -56,7 +60,7 @@ def _columns(reader: Reader, settings: Data, targets: list[int]) -> list[Column]
     stated = {table.find(name, "data.types"): kind for name, kind in settings.types.items()}
     columns = []
     for index, name in enumerate(table.names):
-        kind = "" if index in reasons else stated.get(index) or reader.profile(index).kind()
+        kind = "" if index in reasons else stated.get(index) or _kind(reader, index)
         if kind == "empty" and (late := _first_filled(table, index)):
             reader.reprofile(index, late)
             kind = reader.profile(index).kind()
@@ -122,12 +126,50 @@ def _row_names(table: Table, id_place: int | None, kept: np.ndarray) -> list[str
     return [tidy(cell) for cell, keep in zip(cells, kept, strict=True) if keep]
 
 
+def _used(table: Table, columns: list[Column]) -> dict[int, Column]:
+    if not (used := {index: column for index, column in enumerate(columns) if column.kind != "ignored"}):
+        reasons = listing(f"{column.name} is {column.reason}" for column in columns)
+        raise ZooError(f"{table.title} has no column to learn from: {reasons}.")
+    return used
+
+
+def _described(table: Table, columns: list[Column], id_place: int | None, settings: Data) -> Input:
+    """All that is known before the split."""
+    return Input(
+        kind="table",
+        shape=(),
+        columns=columns,
+        id_column=None if id_place is None else columns[id_place].name,
+        has_header=table.has_header,
+        header=settings.header,
+        decimal=settings.decimal,
+        sheet=settings.sheet,
+    )
+
+
+def _learned(
+    parsed: features.Parsed, described: Input, y: np.ndarray, standardize: bool, train_rows: np.ndarray
+) -> Encoded:
+    learned = {column.name: column for column in features.learn(parsed, train_rows)}
+    x = features.encode(parsed, list(learned.values()))
+    columns = [learned.get(column.name, column) for column in described.columns]
+    notes = [
+        f'The column "{name}" alone all but gives the target away. If it is not known at the time of '
+        f'prediction, leave it out: --set "data.exclude={name}".'
+        for name in features.giveaways(parsed, train_rows, y)
+    ]
+    scaling = standardizing(Examples(x, train_rows, train_rows)) if standardize else (1.0, 0.0)
+    return Encoded(
+        x, described.model_copy(update={"shape": x.shape[1:], "columns": columns}), *scaling, notes=tuple(notes)
+    )
+
+
 def read_table_source(table: Table, request: Request) -> Source:
     settings, like = request.settings, request.like
     if like and like.input.kind != "table":
         raise ZooError(f"the model was not trained on a table, but {table.title} is one.")
-    skipped, places = non_examples(table), target_columns(table, request)
-    reader = Reader(table, skipped, None if like else settings.decimal)
+    skipped, places = decorations(table) | totals(table), target_columns(table, request)
+    reader = Reader(table, skipped, like=like.input) if like else Reader(table, skipped, settings.decimal)
     targets = request.read_targets(TableTargets(reader, places, like.classes if like else []))
     if not (kept := targets.present).any():
         raise ZooError(f'{table.title}: the target "{table.names[places[0]]}" is empty in every row.')
@@ -139,12 +181,19 @@ def read_table_source(table: Table, request: Request) -> Source:
     groups = _groups(reader, columns, settings, notes) if is_split else None
     ids = [index for index, column in enumerate(columns) if column.reason == _REASONS["id"]]
     id_place = max(ids, key=lambda index: len(reader.profile(index).counts), default=None)
+    parsed = features.parse(reader, used_columns(table, like.input) if like else _used(table, columns), kept)
+    identities, copies = features.identify(parsed, targets.y)
+    described = like.input if like else _described(table, columns, id_place, settings)
+
+    def as_before(_train_rows: np.ndarray) -> Encoded:
+        return Encoded(features.encode(parsed, parsed.columns), described)
+
     return Source(
         name=table.title,
         targets=targets,
-        encode=_as_before(reader, like.input, kept)
-        if like
-        else _to_learn(reader, columns, id_place, targets, settings, kept),
+        encode=as_before if like else partial(_learned, parsed, described, targets.y, settings.standardize),
+        identities=identities,
+        copies=copies,
         fingerprint=fingerprint,
         groups=None if groups is None else groups[kept],
         times=_times(reader, columns, settings.time, kept) if settings.time and is_split else None,
@@ -152,40 +201,3 @@ def read_table_source(table: Table, request: Request) -> Source:
         notes=notes,
         left_out=[(f"{table.title}, data row {row + 1}", skipped.get(row, "it has no target")) for row in dropped],
     )
-
-
-def _as_before(reader: Reader, described: Input, kept: np.ndarray) -> Callable[[np.ndarray], Encoded]:
-    blocks = (x[kept[rows.start : rows.stop]] for rows, x in encode_table(reader, described))
-    encoded = Encoded(spooled(blocks, described.shape, np.float32), described)
-    return lambda _: encoded
-
-
-def _to_learn(
-    reader: Reader, columns: list[Column], id_place: int | None, targets: Targets, settings: Data, kept: np.ndarray
-) -> Callable[[np.ndarray], Encoded]:
-    """Parse every row now, so that the table can be closed. What is learned waits for the split."""
-    used = {index: column for index, column in enumerate(columns) if column.kind != "ignored"}
-    if not used:
-        reasons = listing(f"{column.name} is {column.reason}" for column in columns)
-        raise ZooError(f"{reader.table.title} has no column to learn from: {reasons}.")
-    parsed, has_header = features.parse(reader, used, kept), reader.table.has_header
-
-    def encode(train_rows: np.ndarray) -> Encoded:
-        learned = features.learn(parsed, train_rows)
-        x = features.encode(parsed, learned)
-        described = Input(
-            kind="table",
-            shape=x.shape[1:],
-            columns=list((dict(enumerate(columns)) | dict(zip(used, learned, strict=True))).values()),
-            id_column=None if id_place is None else columns[id_place].name,
-            has_header=has_header,
-        )
-        notes = [
-            f'The column "{name}" alone all but gives the target away. If it is not known at the time of '
-            f'prediction, leave it out: --set "data.exclude={name}".'
-            for name in features.giveaways(parsed, train_rows, targets.y)
-        ]
-        scaling = standardizing(Examples(x, train_rows, train_rows)) if settings.standardize else (1.0, 0.0)
-        return Encoded(x, described, *scaling, notes=tuple(notes))
-
-    return encode

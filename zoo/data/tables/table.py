@@ -1,15 +1,16 @@
 """A table of cells, whatever it came from."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import date
-from typing import Any
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 
-from zoo.data.tables.cells import Cell, name_key, tidy
+from zoo.data.tables.cells import Cell, name_key
 from zoo.errors import ZooError, unknown
 
+Declared = Literal["number", "category", "list"]
 SAMPLE_ROWS = 2000
 _CELLS_A_CHUNK = 2**21
 
@@ -17,13 +18,16 @@ _CELLS_A_CHUNK = 2**21
 class Table:
     """This one holds its cells in lists. `zoo.data.tables.duck` has the one for files of any size."""
 
-    separator = ","
+    separator = ""
+    """Only a text file has one."""
 
     def __init__(
         self, title: str, names: list[str], has_header: bool, rows: Sequence[Sequence[Cell]], lines: Sequence[int] = ()
     ) -> None:
         self.title, self.names, self.has_header, self.count = title, names, has_header, len(rows)
         self._rows, self._lines = rows, lines
+        self.declared: dict[int, Declared] = {}
+        """The types of those columns for which a data frame or a Parquet file says more than the cells do."""
 
     def cells(self, column: int, rows: range) -> list[Cell]:
         return [self._rows[row][column] for row in rows]
@@ -33,6 +37,11 @@ class Table:
         cells = self.cells(column, rows)
         others = {place: cell for place, cell in enumerate(cells) if isinstance(cell, str) or not math.isfinite(cell)}
         return np.array([np.nan if place in others else cell for place, cell in enumerate(cells)], float), dict(others)
+
+    def rows_matching(self, column: int, pattern: str) -> dict[int, str]:
+        """The cells that a regular expression is found in, by their rows."""
+        found, cells = re.compile(pattern).search, enumerate(self.cells(column, range(self.count)))
+        return {row: cell for row, cell in cells if isinstance(cell, str) and found(cell)}
 
     def place(self, row: int) -> str:
         """Where a row is, for a person to find it."""
@@ -62,42 +71,3 @@ class Table:
             return int(name) - 1 if int(name) > 0 else len(self.names) + int(name)
         hint = " Positions count from 1." if name == "0" else ""
         raise ZooError(f"{self.title}: {unknown(f'{purpose} column', name, self.names, list_all=True)}{hint}")
-
-
-def as_cell(value: Any) -> Cell:
-    if value is None or value != value:
-        return ""
-    if isinstance(value, bool | np.bool_ | date):
-        return str(value)
-    if isinstance(value, int | np.integer) and abs(int(value)) > 2**53:
-        return str(value)
-    return float(value) if isinstance(value, int | float | np.number) else str(value)
-
-
-def table_from_python(value: Any) -> Table:
-    """A dict of cells, a list of such rows, a dict of columns, a data frame, or lists of cells."""
-    if hasattr(value, "columns") and hasattr(value, "to_dict"):
-        value = {name: value[name].to_list() for name in value.columns}
-    if isinstance(value, Mapping):
-        are_columns = all(isinstance(each, list | tuple | np.ndarray) for each in value.values())
-        if are_columns and len({len(each) for each in value.values()}) > 1:
-            raise ZooError("the columns differ in length.")
-        value = (
-            [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
-            if are_columns
-            else [value]
-        )
-    if not isinstance(value, list | tuple | np.ndarray) or not len(value):
-        raise ZooError("give a table's file, a dict of cells, or a list of rows.")
-    if isinstance(value[0], Mapping):
-        keys = list(dict.fromkeys(key for row in value for key in row))
-        return Table(
-            "the rows",
-            [tidy(str(key)) for key in keys],
-            True,
-            [[as_cell(row.get(key)) for key in keys] for row in value],
-        )
-    rows = [[as_cell(cell) for cell in row] for row in (value if np.ndim(value[0]) else [value])]
-    if len({len(row) for row in rows}) > 1:
-        raise ZooError("the rows differ in length.")
-    return Table("the rows", [f"column{number + 1}" for number in range(len(rows[0]))], False, rows)

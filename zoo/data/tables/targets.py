@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from zoo.data.labels import MAX_CLASSES, check_class_count, in_natural_order
-from zoo.data.tables.cells import Cell, label, label_key
+from zoo.data.tables.cells import NA_CODE, Cell, label, label_key
 from zoo.data.tables.reading import Reader
 from zoo.data.tables.table import Table
 from zoo.data.targets import TargetColumns
@@ -28,7 +28,8 @@ def whole_column(reader: Reader, index: int, column: Column) -> np.ndarray:
 
 def _classes(reader: Reader, index: int, known: list[str]) -> tuple[np.ndarray, list[str]]:
     """Labels that differ only in letter case are one class, spelled as the model has it or as most rows do."""
-    table, numbers, spellings = reader.table, {"": 0}, Counter[str]()
+    table, spellings = reader.table, Counter[str]()
+    numbers = {key: number for number, key in enumerate(["", *reader.first_labels(index, known)])}
     blocks = []
     for rows in table.chunks():
         blocks.append(reader.codes(index, rows, numbers, room=MAX_CLASSES + 2))
@@ -38,10 +39,11 @@ def _classes(reader: Reader, index: int, known: list[str]) -> tuple[np.ndarray, 
     codes = np.concatenate(blocks)
     codes[list(reader.skipped)] = 0
     spelled = {label_key(name): name for name in [*sorted(spellings, key=lambda name: (spellings[name], name)), *known]}
+    spelled[NA_CODE] = "NA"
     used = np.bincount(codes, minlength=len(numbers)) > 0
     classes = in_natural_order(spelled[key] for key, number in numbers.items() if key and used[number])
     places = {name: place for place, name in enumerate(classes)}
-    return np.array([places.get(spelled.get(key, ""), -1) for key in numbers], np.int32)[codes], classes
+    return np.array([places.get(spelled[key], -1) if key else -1 for key in numbers], np.int32)[codes], classes
 
 
 class TableTargets(TargetColumns):
@@ -52,7 +54,8 @@ class TableTargets(TargetColumns):
         self.width, self.inputs, self.non_examples = len(indices), max(pictures, 1), reader.skipped
         self.are_numbers = all(reader.profile(index).is_numeric for index in indices)
         are_whole = all(label(cell).isdecimal() for cell in reader.profile(indices[0]).counts)
-        self.are_classes = bool(pictures) and self.width == 1 and are_whole
+        is_declared = reader.table.declared.get(indices[0]) == "category"
+        self.are_classes = self.width == 1 and (is_declared or (bool(pictures) and are_whole))
 
     @cached_property
     def numbers(self) -> np.ndarray:

@@ -15,8 +15,9 @@ import numpy as np
 from zoo._utils.libraries import keras
 from zoo.config.data import Data
 from zoo.config.fit import Fit, Loss
-from zoo.data.examples import Dataset, Examples, Source
+from zoo.data.examples import UNUSED, Dataset, Examples, Source
 from zoo.data.labels import ANSWERS
+from zoo.data.splits import Fold
 from zoo.data.targets import TargetColumns, Targets
 from zoo.errors import ZooError
 from zoo.runs.card import Outcome
@@ -27,6 +28,7 @@ from zoo.tasks.base import Exercise
 from zoo.tasks.binary import Binary
 from zoo.tasks.multiclass import trained_classes
 from zoo.tasks.pairs.drawing import LEAST_HELD_OUT_PAIRS, can_pair, draw_pairs, drawn_pairs
+from zoo.tasks.pairs.splitting import split_by_image
 
 OUTCOME = Outcome(task="pairs", classes=["different", "same"], positive="same")
 
@@ -56,9 +58,18 @@ class Pairs(Binary):
         return replace(targets, y=answers[targets.y], classes=OUTCOME.classes)
 
     @classmethod
+    def split(cls, source: Source, settings: Data, fold: Fold | None) -> np.ndarray:
+        are_given = source.rows is not None and source.rows.ndim == 2
+        if are_given and settings.keep_copies_together and source.copies is not None:
+            return split_by_image(source, source.copies, settings, fold)
+        return super().split(source, settings, fold)
+
+    @classmethod
     def settle(cls, source: Source, parts: np.ndarray, settings: Data, notes: list[str]) -> tuple[np.ndarray, Outcome]:
         """The classes are still those of the single examples, from which `arrange` draws the pairs."""
         y, classes = source.targets.y, source.targets.classes
+        if source.rows is not None and source.rows.ndim == 2 and (unused := np.count_nonzero(parts == UNUSED)):
+            notes.append(f"{unused:,} of the {len(parts):,} pairs are not used, so that no image is in two splits.")
         if settings.hold_out == "examples":
             y, classes = trained_classes(source, parts, notes)
         return y, Outcome(task=cls.name, classes=classes)
