@@ -10,12 +10,16 @@ from PIL import Image
 
 import zoo
 from zoo import cli
-from zoo._utils.libraries import import_library
+from zoo._utils.libraries import import_library, seeded
+from zoo.config.registry import builders
+from zoo.surgery.blocks import anatomy_of
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 import_library("keras")
 
+BUILDERS = [name for name, entry in builders().entries.items() if entry.function.__module__.startswith("zoo.")]
+FROM_SCRATCH = [name for name in BUILDERS if builders()[name].traits.keys() <= {"images"}]
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("ZOO_DATA") or "/nowhere").resolve()
 
@@ -134,3 +138,55 @@ def photo_run(tmp_path_factory, own_cache):
     folder = paint(home / "photos", {"=1+1": 12, "<b>green": 12, "青": 12})
     overrides = {"fit.steps": 40, "model.filters": [8], "fit.precision": "float32", "fit.learning_rate": 0.03}
     return zoo.train("images", data=folder, overrides=overrides, out=home / "run", verbose=False), folder
+
+
+def weights_by_block(model):
+    anatomy = anatomy_of(model)
+    return {
+        name: [w.numpy() for step in steps for w in step.weights]
+        for name, steps in (anatomy.blocks | {"head": anatomy.head}).items()
+    }
+
+
+def changed_by(action, model):
+    before = weights_by_block(model)
+    action()
+    after = weights_by_block(model)
+    return [name for name in before if not all(map(np.array_equal, before[name], after[name]))]
+
+
+def scenes(count, seed=0):
+    """Pictures with shapes both large and small, as photos have."""
+    rng = np.random.default_rng(seed)
+
+    def blotches(side):
+        return Image.fromarray(rng.integers(0, 200, (side, side, 3), "uint8")).resize(
+            (128, 96), Image.Resampling.BICUBIC
+        )
+
+    return [Image.blend(blotches(5), blotches(16), 0.4) for _ in range(count)]
+
+
+def write_table(name, columns, separator=","):
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text("".join(separator.join(map(str, row)) + "\n" for row in rows))
+    return name
+
+
+def built(name):
+    """Any builder's model for small colour pictures, with no download."""
+    traits = builders()[name].traits
+    options = (
+        {"weights": "random"}
+        if traits.get("backbone")
+        else {"source": "mnist_fast"}
+        if "source" in traits.get("paths", ())
+        else {}
+    )
+    with seeded(0):
+        model = zoo.build(name, (32, 32, 3), 3, **options)
+    for layer in model.layers if traits.get("backbone") else ():
+        # With random weights, batch statistics of a few values would magnify each rounding error.
+        layer.trainable = not type(layer).__name__.startswith("BatchNorm")
+    return model

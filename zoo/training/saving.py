@@ -57,7 +57,7 @@ def save(
     described = _input(model, example)
     history = getattr(getattr(model, "history", None), "history", {})
     # The same layers without the optimizer, whose state would triple the file.
-    model = keras.Model(model.input, model.outputs[0], name=model.name)
+    model = keras.Model(model.inputs if len(model.inputs) > 1 else model.inputs[0], model.outputs[0], name=model.name)
     kind = task_named(task) if task else task_for_model(model)
     names = None if classes is None else [class_name(name) for name in classes]
     card = Card(

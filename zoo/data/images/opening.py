@@ -24,8 +24,20 @@ SUFFIXES = (
 _large = threading.Lock()
 
 
+@contextmanager
+def _with_our_limit() -> Iterator[None]:
+    """Pillow's is below the 200 megapixels that phones take. It is the whole process's, so it is put back at once."""
+    with _large:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+@_with_our_limit()
 def _by_content(file: IO[bytes], suffix: str) -> Image.Image | None:
-    """As `Image.open`, which would apply Pillow's own limit. That is below the 200 megapixels that phones take."""
+    """As `Image.open`, but it takes no text file for a picture."""
     start = file.read(16)
     for kind in Image.ID:
         make, accepts = Image.OPEN[kind]
@@ -60,17 +72,6 @@ def has_picture_inside(path: str) -> bool:
 
 
 @contextmanager
-def _without_pillows_limit() -> Iterator[None]:
-    """Some decoders check it again. It belongs to the whole process, so it is put back at once."""
-    with _large:
-        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
-        try:
-            yield
-        finally:
-            Image.MAX_IMAGE_PIXELS = limit
-
-
-@contextmanager
 def opened(source: Any) -> Iterator[Image.Image]:
     """A path, an open file or a PIL image, to be decoded inside the block."""
     try:
@@ -84,7 +85,7 @@ def opened(source: Any) -> Iterator[Image.Image]:
             if source.width * source.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if source.width * source.height > 80_000_000:
-                stack.enter_context(_without_pillows_limit())
+                stack.enter_context(_with_our_limit())  # Some decoders check it again.
             yield source
     except ZooError:
         raise

@@ -119,3 +119,17 @@ def test_set_needs_no_quotes(text, value):
 @given(tables, tables)
 def test_merging_keeps_every_value_of_the_upper_table(lower, upper):
     assert flatten({"t": upper}).items() <= flatten(merge({"t": lower}, {"t": upper})).items()
+
+
+def test_false_is_kept_where_it_says_something():
+    data = load_recipe("digits", dict(map(parse_assignment, ["data.handwriting=false", "data.positive=false"]))).data
+    assert (data.handwriting, data.positive) == (False, "false")
+
+
+def test_a_first_format_recipes_conditions_become_plans():
+    Path("old.toml").write_text("""
+format_version = 1
+model = { builder = "transfer", centre = false }
+stages = [{ only_if = "frozen_is_enough" }, { only_if = "unfreezing_helps" }, { epochs = 2 }]
+""")
+    assert load_recipe("old.toml").plans == {"frozen_is_enough": (1, 3), "unfreezing_helps": (2, 3)}

@@ -1,8 +1,10 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import pytest
 from conftest import dataset, paint, same_weights, trained
 from PIL import Image
@@ -10,7 +12,8 @@ from PIL import Image
 import zoo
 from zoo.data import disk
 from zoo.data.images import cache
-from zoo.data.images.reading import image_files, read_pixels
+from zoo.data.images.finding import image_files
+from zoo.data.images.reading import open_for, read_pixels
 from zoo.runs.card import Input
 
 COLOUR, GREY = (Input(kind="image", shape=(16, 16, channels), white=255) for channels in (3, 1))
@@ -18,13 +21,24 @@ RAMP = np.add.outer(np.arange(0, 160, 5), np.arange(0, 64, 2)).astype("uint8")
 PICTURE = Image.fromarray(np.dstack([RAMP, RAMP.T, RAMP[::-1]]))
 
 
+def saved(picture, name, **options):
+    """Pillow is not taught HEIC, since the zoo must read it without that."""
+    if name.lower().endswith(".heic"):
+        pillow_heif.from_pillow(picture).save(name, **options)
+    else:
+        picture.save(name, **options)
+
+
 def close(path, picture=PICTURE, described=COLOUR, within=4):
     return np.abs(read_pixels(path, described).astype(int) - read_pixels(picture, described)).mean() < within
 
 
-@pytest.mark.parametrize("name", ["a.JPG", "a.png", "写真.webp", "a.Bmp", "a.gif", "a.tiff", "a.HEIC"])
+@pytest.mark.parametrize(
+    "name",
+    ["a.JPG", "a.png", "写真.webp", "a.Bmp", "a.gif", "a.tiff", "a.HEIC", "a.avif", "a.mpo", "a.ppm", "a.tga", "a.jp2"],
+)
 def test_every_format_gives_the_same_pixels(name):
-    PICTURE.save(name)
+    saved(PICTURE, name)
     assert [Path(path).name for path in image_files(Path())] == [name] and close(name)
 
 
@@ -44,7 +58,7 @@ def test_sixteen_bits_are_scaled_and_not_clipped(name):
 def test_exif_rotation_is_applied(name):
     exif = Image.Exif()
     exif[0x0112] = 6
-    PICTURE.rotate(90).save(name, exif=exif.tobytes())
+    saved(PICTURE.rotate(90), name, exif=exif.tobytes())
     assert close(name)
 
 
@@ -112,7 +126,7 @@ def test_the_whole_picture_is_kept():
 
 def test_each_image_is_decoded_once_and_a_changed_one_again(monkeypatch):
     decoded = []
-    monkeypatch.setattr(cache, "read_pixels", lambda path, *rest: decoded.append(path) or read_pixels(path, *rest))
+    monkeypatch.setattr(cache, "open_for", lambda path, *rest: decoded.append(path) or open_for(path, *rest))
     first = dataset("images", paint("p", {"a": 5, "b": 5})).facts
     assert dataset("images", "p").facts == first and len(decoded) == 10
     Image.new("RGB", (24, 24), "red").save("p/a/0.png")
@@ -143,3 +157,47 @@ def test_evaluate_takes_a_new_folder_with_fewer_classes(photo_run):
 def test_markup_in_a_name_stays_text_in_the_report(photo_run):
     page = (photo_run[0].path / "report.html").read_text()
     assert "&lt;b&gt;green" in page and "<b>" not in page
+
+
+@pytest.mark.parametrize(
+    "deepen",
+    [
+        lambda x: x.astype("uint16") * 16,
+        lambda x: x.astype("uint16") + 29_200,
+        lambda x: x.astype("int32") * 1000 - 90_000,
+        lambda x: (x / 255).astype("float32"),
+    ],
+)
+def test_deep_images_take_their_range_from_the_training_set(deepen):
+    pictures = [np.roll(RAMP, 3 * n, 0) // 2 + 14 * n for n in range(10)]
+    for number, pixels in enumerate(pictures):
+        (folder := Path("p", "ab"[number % 2])).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(deepen(pixels)).save(folder / f"{number}.tif")
+    found = dataset("images", "p")
+    x = np.stack([read_pixels(f"p/{'ab'[n % 2]}/{n}.tif", found.input) for n in range(10)])
+    assert np.corrcoef(x.ravel(), np.ravel(pictures))[0, 1] > 0.999 and np.ptp(x) > 200
+
+
+@pytest.mark.parametrize("odd", [np.nan, 1.02, np.inf])
+def test_one_odd_value_in_a_float_image_changes_only_itself(odd):
+    values = (RAMP / 255).astype("float32")
+    values[3, 3] = odd
+    Image.fromarray(values).save("a.tif")
+    assert close("a.tif", Image.fromarray(RAMP), GREY, within=1)
+
+
+def test_links_that_lead_back_and_other_files_are_counted_and_change_no_class():
+    paint("p", {"0": 5, "1": 5})
+    Path("p/0/up").symlink_to("..")
+    Path("p/0/loop.png").symlink_to("loop.png")
+    Path("p/1/notes.txt").write_text("no picture")
+    found = dataset("images", "p", data__test=0, data__validation=0)
+    assert np.bincount(found.train.y).tolist() == [5, 5]
+    assert sorted(Path(name).name for name, _ in found.left_out) == ["loop.png", "notes.txt", "up"]
+
+
+def test_heic_without_its_extra_says_how_to_get_it(monkeypatch):
+    saved(PICTURE, "a.heic")
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(zoo.ZooError, match=r"pip install .*heic"):
+        read_pixels("a.heic", GREY)

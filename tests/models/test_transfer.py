@@ -1,65 +1,18 @@
 import json
-import shutil
 from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
-from conftest import ROOT, paint, same_weights, trained, untrained
+from conftest import ROOT, changed_by, paint, trained, untrained
 from sklearn.linear_model import Ridge
 
 import zoo
+from zoo.config.loading import load_recipe
 from zoo.models.choosing import leave_one_out_error
-from zoo.runs.folder import pretrained
 from zoo.surgery.blocks import anatomy_of
 
 layers = keras.layers
-
-
-def weights_by_block(model):
-    anatomy = anatomy_of(model)
-    return {
-        name: [w.numpy() for step in steps for w in step.weights]
-        for name, steps in (anatomy.blocks | {"head": anatomy.head}).items()
-    }
-
-
-def changed_by(action, model):
-    before = weights_by_block(model)
-    action()
-    after = weights_by_block(model)
-    return [name for name in before if not all(map(np.array_equal, before[name], after[name]))]
-
-
-def test_replace_head_copies_and_leaves_the_model_as_it_was(digits_run, digits):
-    original = zoo.load(digits_run.path)
-    model = zoo.freeze(zoo.replace_head(original, outputs=5))
-    assert np.asarray(model(digits[0][:2])).sum(axis=1) == pytest.approx(1) and model.output_shape == (None, 5)
-    assert np.array_equal(model.get_weights()[0], original.get_weights()[0])
-    zoo.unfreeze(model).compile("adam", "sparse_categorical_crossentropy")
-    model.fit(digits[0][:32], digits[1][:32] % 5, verbose=0)
-    assert same_weights(original, digits_run.model) and all(layer.trainable for layer in original.layers)
-
-
-def test_freezing_a_compiled_model_takes_effect_and_batch_norm_stays_fixed(digits_run, digits):
-    model = zoo.load(digits_run.path)
-    model.compile("adam", "sparse_categorical_crossentropy")
-
-    def fit():
-        model.fit(digits[0][:32], digits[1][:32], verbose=0)
-
-    fit()
-    zoo.freeze(model, until="block2")
-    assert changed_by(fit, model) == ["block3", "head"]
-    model.trainable = False
-    zoo.freeze(model)
-    assert changed_by(fit, model) == ["head"]
-    statistics = model.get_layer("block2_norm").get_weights()
-    zoo.unfreeze(model, "block2")
-    assert changed_by(fit, model) == ["block2", "block3", "head"]
-    assert all(map(np.array_equal, statistics, model.get_layer("block2_norm").get_weights()))
-    with pytest.raises(zoo.ZooError, match="block1, block2, block3"):
-        zoo.freeze(model, until="block7")
 
 
 def from_run(run, **settings):
@@ -139,50 +92,13 @@ def test_a_format_that_a_foreign_model_cannot_survive_is_left_out_with_the_reaso
     assert zoo.Predictor("runs/images").predict("p/a/0.png").shape == (1, 2)
 
 
-def test_a_users_own_fit_becomes_a_run(digits_run, digits):
-    model = zoo.freeze(zoo.replace_head(digits_run.model, outputs=3))
-    model.compile("adam", "sparse_categorical_crossentropy")
-    model.fit(digits[0][:64], digits[1][:64] % 3, epochs=2, verbose=0)
-    run = zoo.save(model, "mine", like=digits_run.path, classes=["x", "y", "z"])
-    predictor = zoo.Predictor("mine")
-    assert predictor.classes == ["x", "y", "z"] and run.card.input == digits_run.card.input and len(run.history) == 2
-    np.testing.assert_allclose(predictor.predict(digits[0][:5]), model(digits[0][:5]), atol=1e-5)
-    assert not run.card.missing and zoo.export("mine", "h5", "mine.h5").exists()
-    for arguments, words in (({"path": "mine"}, "not empty"), ({"path": "other", "classes": ["x"]}, "3 classes")):
-        with pytest.raises(zoo.ZooError, match=words):
-            zoo.save(model, **arguments)
-
-
-@pytest.mark.parametrize("name", ["code.keras", "code.h5"])
-def test_a_model_file_with_code_is_refused(name):
-    keras.Sequential([keras.Input((2,)), layers.Lambda(lambda x: x + 1, output_shape=(2,))]).save(name)
-    with pytest.raises(zoo.ZooError, match="carries code"):
-        zoo.load(name)
-
-
-def test_a_damaged_or_unknown_model_is_named(digits_run):
-    shutil.copytree(digits_run.path, "run")
-    for file in ("model.keras", "model.h5", "model.onnx"):
-        Path("run", file).write_bytes(Path("run", file).read_bytes()[:5000])
-    for opener, name in (
-        (zoo.load, "run"),
-        (zoo.Predictor, "run"),
-        (zoo.load, "run/model.keras"),
-        (zoo.load, "run/model.h5"),
-    ):
-        with pytest.raises(zoo.ZooError, match="damaged"):
-            opener(name)
-    with pytest.raises(zoo.ZooError, match=r'Did you mean "mnist_best".*mnist_mlp'):
-        zoo.load("mnist_bets")
-
-
 def test_missing_weights_say_how_to_point_at_a_copy(monkeypatch):
     import huggingface_hub
 
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     with pytest.raises(zoo.ZooError, match=r"timm/resnet18\.a1_in1k.*model\.weights=PATH"):
         zoo.build("resnet18", (32, 32, 3), 2)
@@ -207,7 +123,7 @@ def test_a_chosen_pooling_keeps_a_transformers_blocks():
 def test_finetune_takes_dinov2_for_everyday_things_and_the_run_is_whole(downloads, data):
     run = zoo.train("finetune", data=data / "flowers/train", overrides={"data.per_class": 12, "data.image_size": 112})
     assert "the backbone is dinov2_small" in run.card.notes[0] and not run.card.missing
-    assert run.metrics["test"]["accuracy"] > 0.7
+    assert run.metrics["test"]["accuracy"] > 0.7 and load_recipe(run.path).model["source"] == "dinov2_small"
     assert zoo.replace_head(run.model, 2, blocks=2).get_layer("features").output.shape == (None, 384)
 
 
@@ -232,19 +148,3 @@ def test_the_leave_one_out_error_is_that_of_leaving_one_out():
     assert leave_one_out_error(x, targets) == pytest.approx(
         np.mean((guesses - targets) ** 2) / targets.var(axis=0).mean()
     )
-
-
-@pytest.mark.parametrize("name", pretrained())
-def test_a_shipped_model_is_whole_and_credited(name):
-    run = zoo.Run(name)
-    x = [
-        np.random.default_rng(n).random((3, *run.card.input.shape), "float32") * 255
-        for n in range(len(run.model.inputs))
-    ]
-    np.testing.assert_allclose(zoo.Predictor(name).predict(*x), run.model(x if len(x) > 1 else x[0]), atol=1e-4)
-    assert {path.name for path in run.path.iterdir()} == {"recipe.toml", "card.json", "model.keras", "model.onnx"}
-    assert run.card.data.credit and run.card.checksums.keys() == {"model.keras", "model.onnx"}
-
-
-def test_the_shipped_models_fit_in_35_mb():
-    assert 0 < sum(path.stat().st_size for folder in pretrained().values() for path in folder.iterdir()) < 35e6

@@ -1,15 +1,14 @@
 import keras
 import numpy as np
 import pytest
+from conftest import FROM_SCRATCH
 
 import zoo
 from zoo.config.loading import load_recipe
 from zoo.models.building import build_model
 
-SCRATCH = ["mlp", "small_cnn", "deep_cnn", "fast_cnn"]
 
-
-@pytest.mark.parametrize("name", SCRATCH)
+@pytest.mark.parametrize("name", FROM_SCRATCH)
 @pytest.mark.parametrize(
     ("shape", "outputs"), [((2, 3, 1), 3), ((28, 28), 10), ((150, 70, 3), 2), ((64,), 5), ((7,), 1)]
 )
@@ -37,7 +36,7 @@ def test_parameter_counts_are_the_textbooks(recipe, count):
     assert build_model(load_recipe(recipe).model, zoo.DataSpec((28, 28, 1), 10)).count_params() == count
 
 
-@pytest.mark.parametrize("name", SCRATCH)
+@pytest.mark.parametrize("name", FROM_SCRATCH)
 def test_the_shared_options_reach_every_builders_layers(name):
     options = {"activation": "leaky_relu", "leaky_slope": 0.3, "initializer": "he", "batch_norm": True}
     model = zoo.build(name, (12, 12, 1), 3, input_dropout=0.2, dropout=0.4, l1=0.1, l2=0.2, max_norm=2, **options)

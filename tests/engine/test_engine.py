@@ -13,12 +13,9 @@ from zoo.config.fit import Fit, OptimizerName, Schedule
 from zoo.data.disk import DiskArray
 from zoo.data.examples import Examples
 from zoo.engine import batches, loop, strategy
-from zoo.engine.backends import on_tensorflow, tensorflow_loops
+from zoo.engine.backends import on_tensorflow
 from zoo.engine.optimizers import make_optimizer
 from zoo.engine.schedules import Rates
-from zoo.engine.step import TrainingStep
-from zoo.runs.card import Outcome
-from zoo.tasks import task_of
 
 MLP = {"model__builder": "mlp", "fit__augment": False}
 PLAIN = {"fit__augment": False, "fit__schedule": "constant", "fit__optimizer": "nesterov", "fit__epochs": 1}
@@ -350,39 +347,6 @@ def test_a_file_sorted_by_label_is_streamed_in_well_mixed_batches(monkeypatch):
     )
 
 
-def test_scores_are_scikit_learns():
-    rng = np.random.default_rng(0)
-    y, chances = rng.integers(0, 4, 300), rng.dirichlet(np.ones(4), 300)
-    said = chances.argmax(axis=1)
-    expected = {
-        "accuracy": metrics.accuracy_score(y, said),
-        "balanced_accuracy": metrics.balanced_accuracy_score(y, said),
-        "precision": metrics.precision_score(y, said, average="macro"),
-        "f1": metrics.f1_score(y, said, average="macro"),
-        "log_loss": metrics.log_loss(y, chances),
-        "top_3_accuracy": metrics.top_k_accuracy_score(y, chances, k=3),
-        "roc_auc": metrics.roc_auc_score(y, chances, multi_class="ovr"),
-    }
-    assert task_of(Outcome(task="multiclass", classes=list("abcd"))).score(y, chances, expected) == pytest.approx(
-        expected
-    )
-    values = chances + rng.normal(size=chances.shape)
-    expected = {"r2": metrics.r2_score(values, chances), "mae": metrics.mean_absolute_error(values, chances)}
-    assert task_of(Outcome(task="regression")).score(values, chances, expected) == pytest.approx(expected)
-
-
-def test_the_threshold_for_a_rare_class_has_the_best_f1():
-    chances = np.random.default_rng(0).beta(1, 12, 2000)
-    y = (np.random.default_rng(1).random(2000) < chances).astype(int)
-    threshold = (
-        task_of(Outcome(task="binary", classes=["0", "1"], positive="1")).fitted(None, y, chances[:, None]).threshold
-    )
-    precision, recall, _ = metrics.precision_recall_curve(y, chances)
-    assert metrics.f1_score(y, chances >= threshold) == pytest.approx(
-        np.max(2 * precision * recall / (precision + recall + 1e-12))
-    )
-
-
 def test_ftrl_goes_on_from_the_weights_that_it_is_given():
     trainer = untrained(**MLP, fit__optimizer="ftrl", fit__steps=3, fit__learning_rate=1e-4)
     before = trainer.model.get_weights()[0]
@@ -390,75 +354,36 @@ def test_ftrl_goes_on_from_the_weights_that_it_is_given():
     assert 0 < np.abs(trainer.model.get_weights()[0] - before).max() < 1e-3
 
 
-def table_of(seed):
-    """Each seed has its own scaling of the columns and of the target, as each fold does."""
-    x = np.random.default_rng(seed).normal(seed, seed + 1, (96, 4))
-    return x, x[:, 0] * 3 + x[:, 1]
+def test_stock_callbacks_can_watch_the_validation_accuracy():
+    best = keras.callbacks.ModelCheckpoint("best.keras", monitor="val_accuracy", save_best_only=True)
+    trainer = trained(callbacks=[keras.callbacks.EarlyStopping("val_accuracy"), best], **MLP, fit__epochs=3)
+    assert best.best == max(row["val_accuracy"] for row in trainer.record.history) and Path("best.keras").exists()
 
 
-SHORT_FIT = {"recipe": "table", "fit__epochs": 2, "fit__batch_size": 16}
+def test_a_layer_with_no_xla_kernel_is_not_given_to_xla(monkeypatch):
+    @zoo.register_model("test_turning")
+    def turning(spec):
+        inputs, x = zoo.scaled_input(spec)
+        return keras.Model(inputs, zoo.head(keras.layers.Flatten()(keras.layers.RandomRotation(0.02)(x)), spec))
+
+    monkeypatch.setattr(strategy, "STEPS_THAT_REPAY_XLA", 0)
+    assert (
+        trained(model__builder="test_turning", fit__augment=False, fit__epochs=3).record.history[-1]["accuracy"] > 0.5
+    )
 
 
-@pytest.mark.parametrize("xla", [False, True])
-def test_another_fold_seed_or_rate_is_not_traced_again_and_gives_its_own_weights(xla, monkeypatch):
-    monkeypatch.setattr(strategy, "STEPS_THAT_REPAY_XLA", 0 if xla else 10**9)
-    tensorflow_loops._kept.clear()
-    alone = trained(data=table_of(2), seed=2, **SHORT_FIT)
-    tensorflow_loops._kept.clear()
-    first = trained(data=table_of(1), seed=1, **SHORT_FIT, fit__learning_rate=0.1).model
-    before = first.get_weights()
-    monkeypatch.setattr(TrainingStep, "_gradients", lambda *_, **__: pytest.fail("traced again"))
-    second = trained(data=table_of(2), seed=2, **SHORT_FIT)
-    assert same_weights(second.model, alone.model) and second.record == alone.record
-    assert all(map(np.array_equal, before, first.get_weights()))
+def test_a_loss_scale_changes_no_weight():
+    plain, scaled = (trained(**MLP | PLAIN, **each) for each in ({}, {"fit__optimizer__loss_scale_factor": 1024}))
+    np.testing.assert_allclose(plain.model.get_weights()[0], scaled.model.get_weights()[0], atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"model__dropout": 0.5},
-        {"model__activation": "tanh"},
-        {"model__l2": 0.1},
-        {"model__max_norm": 0.1},
-        {"fit__optimizer__weight_decay": 2},
-        {"fit__optimizer": "nadam"},
-        {"fit__decay_biases": True},
-        {"fit__clip_value": 0.001},
-        {"fit__loss": {"name": "huber", "delta": 0.01}},
-        {"fit__freeze": 1},
-        {"fit__backbone_rate": 0.1},
-        {"fit__prune": True},
-    ],
-    ids=str,
-)
-def test_no_changed_setting_is_served_by_earlier_compiled_code(change):
-    usual = trained(data=table_of(1), **SHORT_FIT).model
-    after = trained(data=table_of(1), **SHORT_FIT | change).model
-    tensorflow_loops._kept.clear()
-    assert same_weights(after, trained(data=table_of(1), **SHORT_FIT | change).model)
-    assert not same_weights(after, usual)
+def test_a_later_stage_that_does_harm_is_undone():
+    good, harmful = {"epochs": 3}, {"epochs": 1, "learning_rate": 5.0, "schedule": "constant"}
+    both = trained(**MLP, stages=[good, harmful])
+    assert same_weights(both.model, trained(**MLP, stages=[good]).model) and "undone" in both.record.notes[0]
 
 
-@pytest.mark.parametrize("kind", ["activation", "regularizer", "late regularizer", "array"])
-def test_a_users_code_that_keeps_its_name_but_changes_is_traced_again(kind):
-    def weights_with(factor):
-        def gelu(x):
-            return x * factor
-
-        class Penalty(keras.regularizers.L2):
-            def __call__(self, x):
-                return factor * super().__call__(x)
-
-        @zoo.register_model("test_changing")
-        def changing(spec):
-            inputs, x = zoo.scaled_input(spec)
-            options = {"activation": {"activation": gelu}, "regularizer": {"kernel_regularizer": Penalty()}}
-            x = (dense := keras.layers.Dense(3, name="dense", **options.get(kind, {})))(x)
-            if kind == "late regularizer":
-                dense.kernel.regularizer = keras.regularizers.L2(factor)
-            x = x * np.full(3, factor, "float32") if kind == "array" else x
-            return keras.Model(inputs, zoo.head(x, spec))
-
-        return trained(data=table_of(1), **SHORT_FIT, model__builder="test_changing").model
-
-    assert not same_weights(weights_with(1.0), weights_with(2.0))
+def test_bfloat16_is_not_chosen_without_onednn(monkeypatch):
+    monkeypatch.setattr(strategy.machine, "has_bfloat16", lambda: True)
+    monkeypatch.setattr(strategy, "uses_onednn", lambda: False)
+    assert not strategy.uses_bfloat16(Fit(precision="auto"))

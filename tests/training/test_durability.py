@@ -1,12 +1,9 @@
 import errno
-import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import keras
@@ -17,8 +14,6 @@ from conftest import ROOT, python, same_weights
 import zoo
 from zoo.formats import writers
 from zoo.runs import checkpoints
-from zoo.runs.claiming import claimed
-from zoo.runs.folder import new_folder
 
 STAGED = {
     "model.builder": "mlp",
@@ -134,58 +129,6 @@ def test_when_an_export_fails_the_model_is_kept_and_the_rest_is_made_later(comma
     assert "Not saved: model.onnx" in out and "Not saved: report.html" in out and zoo.load("run")
     monkeypatch.setattr(checkpoints.Checkpoints, "latest", full_disk)  # Training must not begin again.
     assert command(*arguments)[0] == 0 and zoo.Predictor("run") and Path("run/report.html").exists()
-
-
-def test_a_read_only_folder_is_refused_before_training():
-    Path("locked").mkdir(mode=0o555)
-    # Root may write anywhere, so it first gives that right up.
-    as_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    done = subprocess.run(
-        [*as_user, sys.executable, "-m", "zoo.train", "digits", "--out", "locked/run"], capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr) == (2, "error: Permission denied: locked/run.\n")
-
-
-def test_a_folder_has_one_writer_and_runs_started_together_get_their_own():
-    with claimed(Path("run")):
-        assert "another process is writing" in python("-m", "zoo.train", "digits", "--out", "run", "--resume").stderr
-    with ThreadPoolExecutor(20) as pool:
-        assert len(set(pool.map(new_folder, ["digits"] * 20))) == 20
-
-
-def test_a_run_of_format_1_opens_whole():
-    run = zoo.Run(ROOT / "tests/format_1")
-    rows = [{"length": 1.5, "colour": "red"}, {"length": None, "colour": "blue"}]
-    expected = json.loads((ROOT / "tests/format_1/expected.json").read_text())
-    np.testing.assert_allclose(zoo.Predictor(run.path).predict(rows), expected, atol=1e-6)
-    for model in (run.model, zoo.load(run.path / "model.h5")):
-        np.testing.assert_allclose(model(zoo.prepare(run.path, rows)), expected, atol=1e-6)
-    assert len(run.history) == 3 and run.card.classes == ["no", "yes"]
-    again = zoo.train(run.path / "recipe.toml", data=ROOT / "tests/format_1/data.csv")
-    assert again.card.parameters == run.card.parameters
-
-
-def test_a_run_from_a_newer_zoo_says_so():
-    shutil.copytree(ROOT / "tests/format_1", "run")
-    Path("run/card.json").write_text('{"format_version": 99, "all": "new"}')
-    with pytest.raises(zoo.ZooError, match=r"newer zoo.*Upgrade"):
-        zoo.Predictor("run")
-
-
-def test_opening_a_strangers_run_reads_no_path_that_it_names_and_writes_nothing(command):
-    shutil.copytree(ROOT / "tests/format_1", "run")
-    os.mkfifo("data.csv")  # Whoever opened this would wait for ever.
-    before = {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
-    assert command("show", "run")[0] == 0 and "give --data" in command("evaluate", "run")[2]
-    assert before == {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
-
-
-def test_a_recipes_name_cannot_lead_out_of_the_runs_folder():
-    from zoo.config.loading import load_recipe
-
-    assert (
-        new_folder(load_recipe("digits", {"name": "../../elsewhere"}).name).resolve().parent == Path("runs").resolve()
-    )
 
 
 def test_a_batch_too_large_for_memory_is_refused_with_the_estimate(command):

@@ -108,7 +108,7 @@ def test_a_file_of_pairs_trains_and_accounts_for_a_missing_image():
     ]
     Path("pairs.csv").write_text("\n".join(["left,right,same", *lines, "p/a/0.png,p/a/gone.png,True"]))
     run = zoo.train("pairs", data="pairs.csv", overrides=SMALL)
-    assert run.metrics["test"]["accuracy"] == 1 and sum(run.card.data.examples.values()) == 32
+    assert run.metrics["test"]["accuracy"] == 1 and "of the 32 pairs are not used" in run.card.notes[0]
     assert "gone.png" in (run.path / "left_out.csv").read_text()
 
 

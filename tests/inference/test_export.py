@@ -1,0 +1,29 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+import zoo
+from zoo.formats.master import random_inputs
+from zoo.formats.writers import RUN_FORMATS
+
+
+def test_export_copies_a_runs_file_only_while_it_is_intact(digits_run):
+    shutil.copytree(digits_run.path, "run")
+    original = Path("run/model.onnx").read_bytes()
+    assert zoo.export("run", "onnx", "copy.onnx").read_bytes() == original
+    Path("run/model.onnx").write_bytes(original[:100])
+    x = random_inputs((8, 8, 1), 16)
+    found = RUN_FORMATS["onnx"].run(zoo.export("run", "onnx", "anew.onnx"), x)
+    np.testing.assert_allclose(found, digits_run.model(x[0]), atol=1e-5)
+
+
+def test_int8_is_smaller_and_agrees(command, digits_run):
+    assert command("export", digits_run.path, "--format", "litert", "--output", "float.tflite")[0] == 0
+    status, _, said = command(
+        "export", digits_run.path, "--format", "litert", "--int8", "--data", "digits", "--output", "int8.tflite"
+    )
+    assert status == 0 and "agrees with the master" in said
+    assert Path("float.tflite").stat().st_size > 3 * Path("int8.tflite").stat().st_size
+    assert "exists already" in command("export", digits_run.path, "--format", "onnx", "--output", "int8.tflite")[2]
+    assert 'Did you mean "onnx"' in command("export", digits_run.path, "--format", "onx", "--output", "x")[2]

@@ -1,0 +1,54 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import ROOT
+
+import zoo
+from zoo.runs.folder import pretrained
+
+
+@pytest.mark.parametrize("name", pretrained())
+def test_a_shipped_model_is_whole_and_credited(name):
+    run = zoo.Run(name)
+    x = [
+        np.random.default_rng(n).random((3, *run.card.input.shape), "float32") * 255
+        for n in range(len(run.model.inputs))
+    ]
+    np.testing.assert_allclose(zoo.Predictor(name).predict(*x), run.model(x if len(x) > 1 else x[0]), atol=1e-4)
+    assert {path.name for path in run.path.iterdir()} == {"recipe.toml", "card.json", "model.keras", "model.onnx"}
+    assert run.card.data.credit and run.card.checksums.keys() == {"model.keras", "model.onnx"}
+
+
+def test_the_shipped_models_fit_in_35_mb():
+    assert 0 < sum(path.stat().st_size for folder in pretrained().values() for path in folder.iterdir()) < 35e6
+
+
+def test_a_run_of_format_1_opens_whole():
+    run = zoo.Run(ROOT / "tests/format_1")
+    rows = [{"length": 1.5, "colour": "red"}, {"length": None, "colour": "blue"}]
+    expected = json.loads((ROOT / "tests/format_1/expected.json").read_text())
+    np.testing.assert_allclose(zoo.Predictor(run.path).predict(rows), expected, atol=1e-6)
+    for model in (run.model, zoo.load(run.path / "model.h5")):
+        np.testing.assert_allclose(model(zoo.prepare(run.path, rows)), expected, atol=1e-6)
+    assert len(run.history) == 3 and run.card.classes == ["no", "yes"]
+    again = zoo.train(run.path / "recipe.toml", data=ROOT / "tests/format_1/data.csv")
+    assert again.card.parameters == run.card.parameters
+
+
+def test_a_run_from_a_newer_zoo_says_so():
+    shutil.copytree(ROOT / "tests/format_1", "run")
+    Path("run/card.json").write_text('{"format_version": 99, "all": "new"}')
+    with pytest.raises(zoo.ZooError, match=r"newer zoo.*Upgrade"):
+        zoo.Predictor("run")
+
+
+def test_opening_a_strangers_run_reads_no_path_that_it_names_and_writes_nothing(command):
+    shutil.copytree(ROOT / "tests/format_1", "run")
+    os.mkfifo("data.csv")  # Whoever opened this would wait for ever.
+    before = {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
+    assert command("show", "run")[0] == 0 and "give --data" in command("evaluate", "run")[2]
+    assert before == {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
