@@ -7,7 +7,7 @@ import pytest
 from conftest import dataset, scenes
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ImageEnhance, ImageOps
+from PIL import Image, ImageEnhance, ImageOps
 
 from zoo.data.identities import joined, picture_groups
 from zoo.data.images.copies import thumbnail
@@ -85,3 +85,13 @@ def test_joined_groups_part_no_group_and_join_no_others(rows):
     linked = (first[:, None] == first) | (second[:, None] == second)
     groups = joined(first, second)
     assert np.array_equal(groups[:, None] == groups, np.linalg.matrix_power(linked, len(rows)))
+
+
+def test_one_shape_in_many_places_is_no_copy():
+    rng = np.random.default_rng(0)
+    pictures = rng.normal(30, 6, (80, 24, 24))
+    for number, (row, column) in enumerate(rng.integers(8, 15, (80, 2))):
+        pictures[number, row - 1 : row + 2, column - 6 : column + 7] += 180
+        pictures[number, row - 6 : row + 7, column - 1 : column + 2] = 210 * (number % 2)
+    thumbnails = np.stack([thumbnail(Image.fromarray(each.clip(0, 255).astype("uint8"))) for each in pictures])
+    assert len(set(picture_groups(thumbnails))) > 70

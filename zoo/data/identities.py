@@ -74,12 +74,21 @@ def joined(*groupings: np.ndarray) -> np.ndarray:
 
 
 def picture_groups(thumbnails: np.ndarray) -> np.ndarray:
-    """A number for each picture, shared by copies. A long chain of them is a scene that changes slowly."""
+    """A number for each picture, shared by copies.
+
+    A long chain of them is one scene or shape in many places. There, and all over a set that is largely made of such
+    chains, a likeness proves little, and only the surest links count.
+    """
     from zoo.data.images.copies import copied_pairs
 
-    groups = linked(len(thumbnails), copied_pairs(thumbnails))
-    is_scene = np.bincount(groups)[groups] > max(50, len(groups) // 10)
-    return np.where(is_scene, len(groups) + np.arange(len(groups)), groups)
+    count, (links, are_sure) = len(thumbnails), copied_pairs(thumbnails)
+
+    def in_long_chain(groups: np.ndarray) -> np.ndarray:
+        return np.bincount(groups)[groups] > max(12, count // 25)
+
+    is_doubtful = in_long_chain(linked(count, links))
+    groups = linked(count, links[are_sure | ~(is_doubtful[links[:, 0]] | (is_doubtful.mean() > 0.25))])
+    return np.where(in_long_chain(groups), count + np.arange(count), groups)
 
 
 def row_keys(block: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ _LEAF, _TREES, _CROWD, _PROPOSALS_A_PICTURE = 1024, 6, 24, 3
 # look alike, as from a fixed camera, a copy has to be that much closer.
 _OUTLINE_GAP, _OUTLINE_SHARE_OF_CROWD = 0.4, 0.55
 _DETAIL_GAP, _DETAIL_SHARE_OF_CROWD, _SMALLEST_GAP = 0.05, 0.13, 0.001
-_PAIRS_AT_ONCE = 128
+_SAME_NOISE_GAP, _PAIRS_AT_ONCE = 0.003, 128
 
 
 def thumbnail(image: Image.Image) -> np.ndarray:
@@ -100,9 +100,9 @@ def _aligned_gap(first: np.ndarray, second: np.ndarray, maps: np.ndarray, width:
     return 1 - np.einsum("ij,ij->i", _unit(wanted), _unit(_sampled(moving, maps @ terms)))
 
 
-def copied_pairs(thumbnails: np.ndarray) -> np.ndarray:
-    """Rows of two places, whose pictures are copies."""
-    (pairs, crowds), found = _proposals(_outlines(thumbnails)), [np.empty((0, 2), int)]
+def copied_pairs(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of two places, whose pictures are copies, and for each whether even their noise is the same."""
+    (pairs, crowds), found = _proposals(_outlines(thumbnails)), [(np.empty((0, 2), int), np.empty(0, bool))]
     for start in range(0, len(pairs), _PAIRS_AT_ONCE):
         some = pairs[start : start + _PAIRS_AT_ONCE]
         first, second = (thumbnails[places].astype(np.float32) for places in some.T[:2])
@@ -110,6 +110,8 @@ def copied_pairs(thumbnails: np.ndarray) -> np.ndarray:
         allowed = np.clip(_DETAIL_SHARE_OF_CROWD * crowds[some[:, :2]].max(axis=1), _SMALLEST_GAP, _DETAIL_GAP)
         maps = np.tile(np.eye(2, 3, dtype=np.float32), (len(some), 1, 1))
         close = _aligned_gap(first, second, maps, width=1.5) <= 2 * allowed
-        is_copy = _aligned_gap(first[close], second[close], maps[close], width=0.7) <= allowed[close]
-        found.append(some[close][is_copy, :2])
-    return np.concatenate(found)
+        gaps = _aligned_gap(first[close], second[close], maps[close], width=0.7)
+        is_copy, is_moved = gaps <= allowed[close], np.abs(maps[close, :, 2]).max(axis=1, initial=0) > 0.3
+        found.append((some[close][is_copy, :2], ((gaps <= _SAME_NOISE_GAP) & ~is_moved)[is_copy]))
+    links, are_sure = zip(*found, strict=True)
+    return np.concatenate(links), np.concatenate(are_sure)
