@@ -10,7 +10,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import durability, interfaces, own_data, pairs, prediction, search, training, transfer
+from benchmarks import durability, interfaces, own_data, pairs, prediction, published, search, training, transfer
 from benchmarks.bench import Bench
 from pages import markdown_table, replace_section
 
@@ -22,6 +22,7 @@ PARTS = {
     "best": training.best,
     "prediction": prediction.speed,
     "photos": prediction.fidelity,
+    "published": published.beside_timm,
     "tables": own_data.tables,
     "images": own_data.images,
     "large": own_data.large,

@@ -10,11 +10,11 @@ from .inference.predictor import Predictor as Predictor
 from .inference.preparing import prepare as prepare
 from .models.building import build as build
 from .models.cutting import replace_head as replace_head
+from .models.loading import load as load
 from .models.parts import head as head
 from .models.parts import scaled_input as scaled_input
 from .models.two_tower import tower as tower
 from .runs.run import Run as Run
-from .runs.run import load as load
 from .surgery.freezing import freeze as freeze
 from .surgery.freezing import unfreeze as unfreeze
 from .training.saving import save as save

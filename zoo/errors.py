@@ -33,10 +33,12 @@ def listing(items: Iterable[object], most: int = 30) -> str:
     return ", ".join(names[:most]) + rest
 
 
-def unknown(kind: str, name: object, choices: Iterable[object], *, list_all: bool = False) -> ZooError:
+def unknown(
+    kind: str, name: object, choices: Iterable[object], *, list_all: bool = False, cutoff: float = 0.6
+) -> ZooError:
     """The error for a name that is not among the choices, with the nearest right spelling."""
     spellings = {str(choice).lower(): str(choice) for choice in choices}
-    near = difflib.get_close_matches(str(name).lower()[:200], spellings, n=1)
+    near = difflib.get_close_matches(str(name).lower()[:200], spellings, n=1, cutoff=cutoff)
     message = f'unknown {kind} "{name}".'
     if near:
         message += f' Did you mean "{spellings[near[0]]}"?'

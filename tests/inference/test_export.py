@@ -2,6 +2,9 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
+import pytest
+from conftest import scenes
 
 import zoo
 from zoo.formats.master import random_inputs
@@ -27,3 +30,20 @@ def test_int8_is_smaller_and_agrees(command, digits_run):
     assert Path("float.tflite").stat().st_size > 3 * Path("int8.tflite").stat().st_size
     assert "exists already" in command("export", digits_run.path, "--format", "onnx", "--output", "int8.tflite")[2]
     assert 'Did you mean "onnx"' in command("export", digits_run.path, "--format", "onx", "--output", "x")[2]
+
+
+def test_an_int8_onnx_file_is_a_third_of_the_size_and_a_model_to_predict_with(digits_run, digits):
+    small = zoo.export(digits_run.path, "onnx", "small.onnx", int8=True, data="digits")
+    assert 3 * small.stat().st_size < (digits_run.path / "model.onnx").stat().st_size
+    predictor = zoo.Predictor(small)
+    assert np.mean(np.array(predictor.classify(digits[0])) == zoo.Predictor(digits_run.path).classify(digits[0])) > 0.99
+    assert predictor.embed(digits[0][:2]).shape == zoo.load(digits_run.path, head=False)(digits[0][:2]).shape
+
+
+def test_a_raw_file_of_a_run_takes_any_size(photo_run):
+    session = onnxruntime.InferenceSession(zoo.export(photo_run[0].path, "onnx", "raw.onnx", raw=True))
+    picture = scenes(1)[0]
+    found = session.run(None, {"input": np.asarray(picture)[None]})[0]
+    np.testing.assert_allclose(found, zoo.Predictor(photo_run[0].path).predict(picture), atol=5e-3)
+    with pytest.raises(zoo.ZooError, match="handwriting"):
+        zoo.export("mnist_fast", "onnx", "other.onnx", raw=True)

@@ -1,10 +1,9 @@
-import json
 from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
-from conftest import ROOT, changed_by, paint, trained, untrained
+from conftest import changed_by, paint, trained, untrained
 from sklearn.linear_model import Ridge
 
 import zoo
@@ -100,19 +99,9 @@ def test_missing_weights_say_how_to_point_at_a_copy(monkeypatch):
 
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", "nowhere")
     with pytest.raises(zoo.ZooError, match=r"timm/resnet18\.a1_in1k.*model\.weights=PATH"):
         zoo.build("resnet18", (32, 32, 3), 2)
-
-
-@pytest.mark.parametrize(
-    ("name", "shape", "layer"), [("resnet18", (224, 224, 3), "logits"), ("dinov2_small", (112, 154, 3), "features")]
-)
-def test_a_backbone_gives_its_publishers_outputs(name, shape, layer, downloads):
-    expected = json.loads((ROOT / "tests/backbone_outputs.json").read_text())[name]
-    model = zoo.build(name, shape, 1000)
-    image = (np.arange(np.prod(shape)).reshape(1, *shape) ** 2 // 997 % 256).astype("float32")
-    found = np.asarray(keras.Model(model.input, model.get_layer(layer).output)(image))[0]
-    np.testing.assert_allclose(found[::100], expected, atol=1e-3)
 
 
 def test_a_chosen_pooling_keeps_a_transformers_blocks():

@@ -35,9 +35,14 @@ def _cpu_facts() -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
 
 
+def instructions() -> str:
+    """What the processor can do, as text that differs where that does."""
+    return _cpu_facts().get("flags") or f"{platform.machine()} {platform.processor()}"
+
+
 def has_bfloat16() -> bool:
     """Whether the CPU multiplies bfloat16 natively. Elsewhere it is emulated, and slower than float32."""
-    return bool({"avx512_bf16", "amx_bf16"} & set(_cpu_facts().get("flags", "").split()))
+    return bool({"avx512_bf16", "amx_bf16"} & set(instructions().split()))
 
 
 def memory() -> int:

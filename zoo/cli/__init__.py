@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import typer
 
-from zoo.cli import inspecting, predicting, searching, training
+from zoo.cli import importing, inspecting, predicting, searching, training
 from zoo.errors import Interrupted, ZooError
 
 app = typer.Typer(
@@ -30,6 +30,7 @@ app.command()(inspecting.compare)
 app.command()(predicting.evaluate)
 app.command()(predicting.predict)
 app.command()(predicting.export)
+app.command("import")(importing.import_model)
 
 
 def _terminate(number: int, _frame: object) -> NoReturn:

@@ -12,7 +12,9 @@ from zoo._utils.console import quoted
 from zoo.errors import Interrupted
 
 RecipeName = Annotated[str, typer.Argument(metavar="RECIPE", help="A built-in recipe, or a TOML file.")]
-ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A pretrained model, or a run folder.")]
+ModelName = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model's name, a run folder, a checkpoint's folder or an .onnx file.")
+]
 Data = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="A named data set, a file or a folder.")]
 Target = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A table's column to predict.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe.")]
@@ -26,14 +28,15 @@ Scheduler = Annotated[str | None, typer.Option(metavar="tcp://HOST:PORT", help="
 
 def import_plugins(plugins: list[Path] | None) -> None:
     from zoo._utils import libraries
-    from zoo.config import registry
 
     if not plugins:
         libraries.claim_process()
     for path in plugins or ():
         if path.is_file():
             libraries.import_library("keras")  # Before the plugin does, so that it is done quietly.
-        registry.import_plugin(path)
+        from zoo.config.registry import import_plugin
+
+        import_plugin(path)
 
 
 @contextmanager

@@ -9,14 +9,45 @@ from zoo.cli import common
 from zoo.cli.common import print_table
 
 if TYPE_CHECKING:
+    from zoo.models.published.catalogue import Checkpoint
     from zoo.runs.card import Card
 
 
 _NO_SETTINGS = ("name", "description", "format_version")
 
 
-def list_all(plugin: common.Plugins = None) -> None:
+def _list_published(word: str) -> None:
+    from zoo.errors import ZooError
+    from zoo.models.published.catalogue import checkpoints, defaults
+
+    shown = (
+        [each for each in checkpoints().values() if word.lower() in each.name] if word else list(defaults().values())
+    )
+    if not shown:
+        raise ZooError(f'no published model has "{word}" in its name. `zoo list --hub` shows the architectures.')
+    rows = [
+        (
+            each.name if word else each.architecture,
+            f"{each.parameters / 1e6:.1f} M",
+            each.shape[0],
+            each.outputs or "",
+            each.terms,
+        )
+        for each in shown
+    ]
+    print_table(["Checkpoints" if word else "Architectures", "parameters", "pixels", "classes", "licence"], rows)
+    print(f"{len(defaults())} architectures and {len(checkpoints())} checkpoints load. A WORD shows checkpoints.")
+
+
+def list_all(
+    word: Annotated[str, typer.Argument(metavar="[WORD]", help="With --hub: a part of a name.")] = "",
+    hub: Annotated[bool, typer.Option("--hub", help="List the published models that load.")] = False,
+    plugin: common.Plugins = None,
+) -> None:
     """List the recipes, the builders and the pretrained models."""
+    if hub or word:
+        _list_published(word)
+        return
     from zoo._utils.names import CARD, MASTER
     from zoo.config.loading import built_in_recipes, read_table
     from zoo.config.registry import builders
@@ -40,6 +71,7 @@ def list_all(plugin: common.Plugins = None) -> None:
         for folder, card in cards.items()
     ]
     print_table(["Pretrained models", "result", "size", "one input"], rows)
+    print("`zoo list --hub` shows the published models, such as resnet50.")
 
 
 def _print_layers(model: Any) -> None:
@@ -76,8 +108,27 @@ def _print_results(card: "Card") -> None:
     print(f"{card.name}: {card.headline}", *card.remarks, sep="\n")
 
 
+def _print_published(checkpoint: "Checkpoint") -> None:
+    """Nothing is downloaded for it."""
+    from zoo.models.published.network import build_network, own_spec
+
+    model = build_network(
+        checkpoint, own_spec(checkpoint, checkpoint.shape), "imagenet" if checkpoint.file else "zeros"
+    )
+    _print_layers(model)
+    facts = {
+        "architecture": checkpoint.architecture,
+        "size": f"{4 * model.count_params() / 1e6:.1f} MB in float32",
+        "input": "x".join(map(str, checkpoint.shape)),
+        "crop": f"the middle {checkpoint.crop:.1%} of a picture, resized {checkpoint.interpolation}",
+        "classes": f"{checkpoint.outputs:,}" if checkpoint.outputs else "none: it gives features",
+        "licence": checkpoint.terms,
+    }
+    print_table([checkpoint.name, ""], facts.items())
+
+
 def show(
-    name: Annotated[str, typer.Argument(metavar="NAME|RUN", help="A recipe, a pretrained model or a run.")],
+    name: Annotated[str, typer.Argument(metavar="NAME|RUN", help="A recipe, a model or a run.")],
     data: common.Data = None,
     target: common.Target = None,
     sets: common.Sets = None,
@@ -85,15 +136,21 @@ def show(
 ) -> None:
     """Show the resolved recipe, the layers and the results."""
     from zoo._utils.names import RECIPE
+    from zoo.config.loading import built_in_recipes
     from zoo.data.named.catalogue import NAMED
     from zoo.errors import ZooError
-    from zoo.formats.opening import is_model_file
+    from zoo.formats.opening import is_model_file, refuse_saved_model
+    from zoo.models.loading import load
+    from zoo.models.published.finding import published
     from zoo.runs.folder import pretrained
-    from zoo.runs.run import Run, load
+    from zoo.runs.run import Run
     from zoo.training.requesting import requested_recipe
 
     common.import_plugins(plugin)
-    if is_model_file(name):
+    refuse_saved_model(Path(name))
+    if checkpoint := name not in built_in_recipes() and published(name):
+        _print_published(checkpoint)
+    elif is_model_file(name):
         _print_layers(load(name))
     elif (Path(name).is_dir() or name in pretrained()) and not (data or sets):
         run = Run(name)

@@ -19,6 +19,7 @@ SHEET_PICTURES = 240
 
 def evaluate(model: common.ModelName, data: common.Data = None, target: common.Target = None) -> None:
     """Score a model on labelled data."""
+    common.import_plugins(None)
     for name, value in zoo.evaluate(model, data, target=target or None).items():
         print(f"{name:<18} {value:.4f}")
 
@@ -48,6 +49,7 @@ def predict(
         raise ZooError(f"--output and --sheet are both {output}. Give each a name of its own.")
     if sheet and sheet.suffix.lower() not in ("", ".png", ".jpg", ".jpeg", ".webp"):
         raise ZooError(f"a contact sheet is a .png, .jpg or .webp file, which {sheet} is not.")
+    common.import_plugins(None)
     predictor, failures = zoo.Predictor(model), 0
     shown: list[tuple[Any, str]] = []
     if sheet and predictor.card.input.kind != "image":
@@ -101,11 +103,13 @@ def export(
     model: common.ModelName,
     format: Annotated[str, typer.Option(metavar="keras|h5|savedmodel|onnx|litert", help="The kind of file.")],
     output: Annotated[Path, typer.Option(metavar="PATH", help="The file or folder to make.")],
-    int8: Annotated[bool, typer.Option("--int8", help="LiteRT with 8-bit weights, calibrated on --data.")] = False,
+    int8: Annotated[
+        bool, typer.Option("--int8", help="ONNX or LiteRT with 8-bit weights, measured on --data.")
+    ] = False,
+    raw: Annotated[bool, typer.Option("--raw", help="ONNX that takes a picture of any size.")] = False,
     data: common.Data = None,
 ) -> None:
     """Write a model in another format, and check it against the master."""
     common.import_plugins(None)
-    print(
-        f"Wrote {zoo.export(model, format.lower(), output, int8=int8, data=data)}, which is checked against the master."
-    )
+    path = zoo.export(model, format.lower(), output, int8=int8, raw=raw, data=data)
+    print(f"Wrote {path}, which is checked against the master.")

@@ -69,7 +69,7 @@ def builder_arguments(table: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def _inner_table(value: Any) -> Any:
+def inner_table(value: Any) -> Any:
     """A bare name is a builder or, failing that, a pretrained model to start from."""
     if not isinstance(value, str):
         return value
@@ -78,7 +78,7 @@ def _inner_table(value: Any) -> Any:
 
 # The type of an option that is itself a model, such as an ensemble's member.
 InnerModel = Annotated[
-    dict[str, Any], BeforeValidator(_inner_table), AfterValidator(lambda table: resolve_model(table, ""))
+    dict[str, Any], BeforeValidator(inner_table), AfterValidator(lambda table: resolve_model(table, ""))
 ]
 
 

@@ -9,19 +9,20 @@ import numpy as np
 from zoo._utils.libraries import keras, tf
 from zoo.errors import ZooError, import_extra
 from zoo.formats.master import Inputs, Master, frozen
-from zoo.formats.writers import DESCRIPTION, Format, attach
+from zoo.formats.opening import DESCRIPTION
+from zoo.formats.writers import Format, attach
 
 
-def litert_format(calibration: Inputs | None = None) -> Format:
-    """With `calibration`, the int8 form, whose ranges are measured on those inputs."""
+def litert_format(int8: bool = False, calibration: Inputs | None = None) -> Format:
+    """Of `int8` weights. With `calibration` all values are int8, in the ranges that those inputs give."""
     if keras.backend.backend() != "tensorflow":
         raise ZooError("LiteRT files are made by TensorFlow. Export with KERAS_BACKEND=tensorflow.")
     interpreters = import_extra("ai_edge_litert.interpreter", "litert")
 
     def write(master: Master, path: Path) -> None:
         converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen(master.function)])
+        converter.optimizations = [tf.lite.Optimize.DEFAULT] * int8
         if calibration:
-            converter.optimizations = [tf.lite.Optimize.DEFAULT]
             converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
             converter.representative_dataset = lambda: (
                 [x[None] for x in row] for row in zip(*calibration, strict=True)

@@ -28,7 +28,8 @@ class Master:
 
     @cached_property
     def expected(self) -> np.ndarray:
-        return call(self.model, self.sample)
+        starts = range(0, len(self.sample[0]), 32)
+        return np.concatenate([call(self.model, [x[start : start + 32] for x in self.sample]) for start in starts])
 
     @cached_property
     def signature(self) -> list[Any]:

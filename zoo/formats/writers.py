@@ -16,11 +16,9 @@ from zoo._utils.libraries import keras, tf
 from zoo._utils.names import MASTER, ONNX
 from zoo.errors import ZooError, listing
 from zoo.formats.master import Inputs, Master, call
-from zoo.formats.onnx_file import run_onnx, write_onnx
-from zoo.formats.opening import open_model_file
+from zoo.formats.onnx_files.writing import run_onnx, write_onnx
+from zoo.formats.opening import DESCRIPTION, open_model_file
 from zoo.surgery.graph import graph_of
-
-DESCRIPTION = "zoo.json"
 
 
 @contextmanager

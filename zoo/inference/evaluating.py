@@ -23,9 +23,9 @@ from zoo.tasks import read_targets, task_of
 from zoo.tasks.datasets import make_dataset
 
 
-def read_for(card: Card, data: Any, settings: Data) -> Source:
+def read_for(card: Card, data: Any, settings: Data, task: str | None = None) -> Source:
     """Labelled data, prepared as a trained model takes it."""
-    return read_source(data, Request(settings, partial(read_targets, card.task), like=card))
+    return read_source(data, Request(settings, partial(read_targets, task or card.task), like=card))
 
 
 def _own_held_out(source: Source, settings: Data, card: Card, memory: Memory | None) -> tuple[str, Examples]:
@@ -43,7 +43,7 @@ def _own_held_out(source: Source, settings: Data, card: Card, memory: Memory | N
     return f"the {split} split", dataset.held_out[split]
 
 
-def _unseen(source: Source, card: Card, memory: Memory | None) -> tuple[str, Examples]:
+def _unseen(source: Source, card: Card, memory: Memory | None, is_file: bool) -> tuple[str, Examples]:
     """The data's own test split, or else all of it, less what the model trained on."""
     is_test = np.zeros(len(source), bool) if source.parts is None else source.parts == TEST
     wanted = is_test if is_test.any() else ~is_test
@@ -54,8 +54,8 @@ def _unseen(source: Source, card: Card, memory: Memory | None) -> tuple[str, Exa
         if seen.any():
             say(f"Left out {seen.sum():,} examples that the model trained on, or that are copies of such.")
         wanted = wanted & ~seen
-    elif card.data.source not in ("", *NAMED):
-        say("This run does not record what it trained on. Any such examples in the data flatter the scores.")
+    elif card.data.source not in ("", *NAMED) or is_file:
+        say("This model does not record what it trained on. Any such examples in the data flatter the scores.")
     chosen = np.flatnonzero(wanted)
     examples = source.examples(source.encode(chosen), chosen, source.targets.y)
     return "the test split" if is_test.any() else "all", task_of(card).to_score(examples, source.targets)
@@ -80,7 +80,11 @@ def evaluate(model: str | Path, data: Any = None, *, target: Any = None) -> dict
         settings = Data.model_validate(settings.model_dump() | {"target": target})
     source = read_for(card, card.data.source if data is None else data, settings)
     memory, is_own = recall(predictor.folder), source.fingerprint == card.data.fingerprint
-    which, examples = _own_held_out(source, settings, card, memory) if is_own else _unseen(source, card, memory)
+    which, examples = (
+        _own_held_out(source, settings, card, memory)
+        if is_own
+        else _unseen(source, card, memory, predictor.folder.is_file())
+    )
     for name, reason in source.left_out[:20]:
         say(f"Left out {name}: {reason}.")
     say(

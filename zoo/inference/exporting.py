@@ -1,87 +1,99 @@
 """`zoo export`: one more format of a finished run, checked against the master."""
 
 import shutil
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from zoo._utils.console import say
 from zoo._utils.files import atomic, refuse_to_overwrite
-from zoo.config.loading import recorded_data
-from zoo.data.examples import TEST
-from zoo.data.named.catalogue import NAMED
 from zoo.errors import ZooError, unknown
-from zoo.formats.checking import require_same, write_checked
+from zoo.formats.checking import write_checked
 from zoo.formats.litert import litert_format
 from zoo.formats.master import Master, random_inputs
+from zoo.formats.onnx_files.parts import part_of
+from zoo.formats.onnx_files.writing import write_onnx
+from zoo.formats.sessions import open_session
 from zoo.formats.writers import RUN_FORMATS
-from zoo.inference.evaluating import read_for
-from zoo.inference.preparing import batches
+from zoo.inference.finding import Found, find_model
+from zoo.inference.preparing import as_array
+from zoo.inference.quantizing import real_inputs, write_int8
+from zoo.models.loading import load
+from zoo.runs.card import Input
 from zoo.runs.folder import is_intact
-from zoo.runs.run import Run
+from zoo.surgery.layer_names import PREPARED
 from zoo.tasks import task_of
 
 FORMATS = (*RUN_FORMATS, "litert")
-CALIBRATION_EXAMPLES = 500
-LEAST_INT8_AGREEMENT = 0.95
 
 
-def _real_inputs(run: Run, data: Any) -> np.ndarray:
-    """Inputs from all over the data, but not from its test split. They need no labels."""
-    settings, rng = recorded_data(run.path), np.random.default_rng(0)
-    if data is None and settings.source not in NAMED:
-        raise ZooError("int8 measures its ranges on real inputs. Give some with --data.")
-    if isinstance(data, str | Path) and data not in NAMED:
-        from zoo.data.images.finding import image_files
-
-        files = list(image_files(Path(data))) if Path(data).is_dir() else [data] if str(data).endswith(".npy") else []
-        if files:
-            chosen = [files[index] for index in rng.permutation(len(files))[:CALIBRATION_EXAMPLES]]
-            found = [batch.x for batch in batches(chosen, run.card.input, lambda error: say(f"Left out: {error}"))]
-            if not found:
-                raise ZooError(f"{data} has no input that can be read.")
-            return rng.permutation(np.concatenate(found))[:CALIBRATION_EXAMPLES]
-    source = read_for(run.card, settings.source if data is None else data, settings)
-    rows = np.arange(len(source)) if source.parts is None else np.flatnonzero(source.parts != TEST)
-    some = rng.permutation(rows)[:CALIBRATION_EXAMPLES]
-    return source.examples(source.encode(rows), some, source.targets.y).inputs[0]
+def _refuse_what_cannot_be(found: Found, format: str, path: Path, int8: bool, raw: bool) -> None:
+    described = found.card.input
+    if found.path.is_file():
+        raise ZooError(f"{found.path} is an export itself. Export from its run, or from the model's name.")
+    if format in ("keras", "h5") and path.suffix != f".{format}":
+        raise ZooError(f"Keras opens this format only from a name that ends in .{format}, which {path} does not.")
+    if int8 and format not in ("onnx", "litert"):
+        raise ZooError("int8 is a form of ONNX or LiteRT. Choose one of those with --format.")
+    if int8 and described.kind != "image":
+        raise ZooError("int8 is for image models: 256 steps cannot cover columns of very different sizes.")
+    if raw and format != "onnx":
+        raise ZooError("raw is a form of ONNX. Add --format onnx.")
+    if raw and (described.kind != "image" or described.ink_box or described.shape[2] not in (1, 3)):
+        raise ZooError(
+            "raw is for models of grey or colour photos. What is done to handwriting cannot be put in a file."
+        )
 
 
-def export(model: str | Path, format: str, output: str | Path, *, int8: bool = False, data: Any = None) -> Path:
+def _taking_raw_pictures(model: Any, _path: Path, described: Input) -> Any:
+    """The rest of the file is checked against the master, and this part against the zoo's reader."""
+    from PIL import Image
+
+    from zoo.formats.onnx_files.raw import with_raw_pictures
+
+    with_raw_pictures(model, described.model_dump())
+    name, (rows, columns, _) = model.graph.input[0].name, described.shape
+    picture = np.random.default_rng(0).integers(0, 256, (rows + 13, columns + 30, 3), np.uint8)
+    session = open_session(part_of(model.SerializeToString(), None, PREPARED + name) or b"")
+    gaps = np.abs(session.run(None, {name: picture[None]})[0] - as_array(Image.fromarray(picture), described))
+    if gaps.mean() > (described.white or 255) / 500:
+        raise ZooError("its resizing differs from the zoo's.")
+    return model
+
+
+def export(
+    model: str | Path, format: str, output: str | Path, *, int8: bool = False, raw: bool = False, data: Any = None
+) -> Path:
     """Write a model as "keras", "h5", "savedmodel", "onnx" or "litert", with its class names inside.
 
-    zoo.export("mnist_fast", "litert", "digits.tflite", int8=True, data="mnist")
+    `int8` is measured on `data`. A `raw` ONNX file takes a picture of any size, and resizes it itself.
+
+        zoo.export("mnist_fast", "litert", "digits.tflite", int8=True, data="mnist")
     """
     if format not in FORMATS:
         raise unknown("format", format, FORMATS, list_all=True)
-    run, path = Run(model), refuse_to_overwrite(Path(output).expanduser())
-    if format in ("keras", "h5") and path.suffix != f".{format}":
-        raise ZooError(f"Keras opens this format only from a name that ends in .{format}, which {path} does not.")
-    if int8 and format != "litert":
-        raise ZooError("int8 is a form of LiteRT. Add --format litert.")
-    if int8 and run.card.input.kind != "image":
-        raise ZooError("int8 is for image models: 256 steps cannot cover columns of very different sizes.")
-    if data is None and format in RUN_FORMATS and is_intact(run.path, run.card, name := RUN_FORMATS[format].file):
+    path = refuse_to_overwrite(Path(output).expanduser())
+    card = (found := find_model(model)).card
+    _refuse_what_cannot_be(found, format, path, int8, raw)
+    is_plain = data is None and not (int8 or raw) and format in RUN_FORMATS
+    if is_plain and is_intact(found.path, card, name := RUN_FORMATS[format].file):
         with atomic(path, new=True) as scratch:
-            shutil.copyfile(run.path / name, scratch)
+            shutil.copyfile(found.path / name, scratch)
         return path
-    task = task_of(run.card)
+    task = task_of(card)
     if int8 or data is not None:
-        x = _real_inputs(run, data).astype(np.float32)
+        x = real_inputs(found, data).astype(np.float32)
         sample = [np.roll(x, places, axis=0) for places in range(len(task.inputs))]
     else:
-        sample = random_inputs(run.card.input.shape, run.card.input.white, len(task.inputs))
-
-    def require_close(found: np.ndarray, expected: np.ndarray) -> None:
-        if (agreement := task.agreement(found, expected)) < LEAST_INT8_AGREEMENT:
-            raise ZooError(
-                f"as int8 it agrees with the master on only {agreement:.1%} of the inputs. Export it as float."
-            )
-        say(f"The int8 model agrees with the master on {agreement:.1%} of {len(found)} inputs.")
-
-    form = litert_format(sample if int8 else None) if format == "litert" else RUN_FORMATS[format]
-    write_checked(
-        Master(run.model, sample, run.card.for_exports), form, path, require_close if int8 else require_same, new=True
-    )
+        sample = random_inputs(card.input.shape, card.input.white, len(task.inputs))
+    master = Master(load(model), sample, card.for_exports)
+    changes = [partial(_taking_raw_pictures, described=card.input)] if raw else []
+    if int8:
+        write_int8(master, task, format, path, changes)
+    elif raw:
+        write_checked(master, replace(RUN_FORMATS[format], write=partial(write_onnx, changes=changes)), path, new=True)
+    else:
+        write_checked(master, litert_format() if format == "litert" else RUN_FORMATS[format], path, new=True)
     return path

@@ -1,51 +1,22 @@
 """`zoo.Predictor`."""
 
-import math
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from zoo._utils.machine import cores
-from zoo._utils.names import ONNX
 from zoo.errors import ZooError, listing
-from zoo.formats.sessions import open_session
+from zoo.formats.onnx_files.parts import part_of
+from zoo.inference.finding import find_model
+from zoo.inference.network import Network
 from zoo.inference.preparing import as_array, batches, checked_array
-from zoo.runs.folder import checked_file, open_run
-from zoo.surgery.layer_names import EMBEDDING, INPUTS
+from zoo.surgery.layer_names import EMBEDDING
 from zoo.tasks import task_of
-
-_VALUES_A_CALL = 2**16  # Few enough for a small network's activations to stay in the CPU's cache.
-_LARGE_MODEL_BYTES = 4 * 2**20
-
-
-class Network:
-    """An ONNX graph that takes batches of any size."""
-
-    def __init__(self, graph: bytes) -> None:
-        # A large model shares each call among the cores. A small one is quicker with a batch on each core.
-        self._side_by_side = len(graph) < _LARGE_MODEL_BYTES and cores() > 1
-        self._session = open_session(graph, threads=1 if self._side_by_side else None)
-        specs = self._session.get_inputs()
-        self._inputs, self._outputs = [spec.name for spec in specs], [self._session.get_outputs()[0].name]
-        self._rows = max(_VALUES_A_CALL // math.prod(specs[0].shape[1:]), 4 if self._side_by_side else 16)
-
-    def _call(self, *arrays: np.ndarray) -> np.ndarray:
-        feed = {name: x.astype(np.float32, copy=False) for name, x in zip(self._inputs, arrays, strict=True)}
-        return self._session.run(self._outputs, feed)[0]
-
-    def __call__(self, *arrays: np.ndarray) -> np.ndarray:
-        if len(arrays[0]) <= self._rows:
-            return self._call(*arrays)
-        pieces = [[x[start : start + self._rows] for start in range(0, len(x), self._rows)] for x in arrays]
-        with ThreadPoolExecutor(cores() if self._side_by_side else 1) as pool:
-            return np.concatenate(list(pool.map(self._call, *pieces)))
 
 
 class Predictor:
-    """Runs a pretrained model or a run on ONNX Runtime, without TensorFlow. Threads may share one.
+    """Runs a pretrained or published model, a run or an exported .onnx file on ONNX Runtime. Threads may share one.
 
     predictor = zoo.Predictor("mnist_best")
     predictor.predict(["seven.png", "two.jpg"])   # one row of probabilities for each input
@@ -53,23 +24,19 @@ class Predictor:
     """
 
     def __init__(self, model: str | Path) -> None:
-        self.folder, self.card = open_run(model)
+        found = find_model(model)
+        self.folder, self.card, self._graph = found.path, found.card, found.graph
         self.classes = list(self.card.classes)
         self.task, self._described = task_of(self.card), self.card.input
-        self._carried: bytes | None = None
-        self.network = Network(self._graph())
+        self.network = Network(found.tuned or found.graph())
 
     def __repr__(self) -> str:
         return f"<Predictor {self.card.name}: {self.card.input.kind} {self.card.input.shape}, {self.card.headline}>"
 
-    def _graph(self) -> bytes:
-        return self._carried or checked_file(self.folder, self.card, ONNX).read_bytes()
-
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries the model, so that it works where the run's folder is not."""
-        return {key: value for key, value in vars(self).items() if not isinstance(value, Network)} | {
-            "_carried": self._graph()
-        }
+        kept = {key: value for key, value in vars(self).items() if not isinstance(value, Network)}
+        return kept | {"_graph": partial(bytes, self._graph())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -104,12 +71,9 @@ class Predictor:
 
     @cached_property
     def embedder(self) -> Network:
-        import onnx
-
-        model = onnx.load_from_string(self._graph())
-        if not any(value.name == EMBEDDING for value in model.graph.value_info):
+        if not (graph := part_of(self._graph(), None, EMBEDDING)):
             raise ZooError(f'{self.folder} has no layer named "features", so it gives no embeddings.')
-        return Network(onnx.utils.Extractor(model).extract_model([INPUTS[0]], [EMBEDDING]).SerializeToString())
+        return Network(graph)
 
     def embed(self, inputs: Any) -> np.ndarray:
         """One row for each input: a pair model's first tower's output, or what another model's head reads."""

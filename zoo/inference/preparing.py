@@ -12,8 +12,8 @@ import numpy as np
 from zoo._utils.console import say
 from zoo.data.arrays.reading import as_batch, as_numbers, pixel_factor, read_numpy, require_finite, scaled
 from zoo.errors import ZooError
+from zoo.inference.finding import find_model
 from zoo.runs.card import Input
-from zoo.runs.folder import open_run
 
 _VALUES_A_BATCH = 2**20
 OnError = Callable[[ZooError], None]
@@ -155,4 +155,4 @@ def prepare(model: str | Path, inputs: Any) -> np.ndarray:
 
     x = zoo.prepare("mnist_best", ["seven.png", "two.jpg"])
     """
-    return as_array(inputs, open_run(model)[1].input)
+    return as_array(inputs, find_model(model).card.input)

@@ -9,11 +9,11 @@ import numpy as np
 from zoo._utils.libraries import keras
 from zoo.data.spec import DataSpec, rescaled
 from zoo.errors import ZooError
-from zoo.models.backbones.layers import MEAN, STD
 from zoo.models.parts import as_image
 from zoo.surgery.layer_names import CHANNEL_MIXER, Tensor
 
 _CENTRED = ("mobilenet_", "mobilenetv2", "inception", "xception", "nasnet", "resnet50v2", "resnet101v2", "resnet152v2")
+MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 _BGR_MEANS = np.array([103.939, 116.779, 123.68])
 Recolouring = tuple[np.ndarray, np.ndarray]
 """A matrix and an offset that take RGB from 0 to 1 to what a model takes."""
@@ -50,11 +50,11 @@ def adapted(inputs: Tensor, spec: DataSpec, shape: tuple[int | None, ...], recol
     x = as_image(inputs)
     if wanted[0] and tuple(x.shape[1:3]) != wanted[:2]:
         x = keras.layers.Resizing(*wanted[:2], name="input_resize")(x)
-    x = _recoloured(x, int(wanted[2] or 3), matrix, offset)
+    x = recoloured(x, int(wanted[2] or 3), matrix, offset)
     return x if wanted == shape else keras.layers.Reshape(shape, name="input_layout")(x)
 
 
-def _recoloured(x: Tensor, channels: int, matrix: np.ndarray, offset: np.ndarray) -> Tensor:
+def recoloured(x: Tensor, channels: int, matrix: np.ndarray, offset: np.ndarray) -> Tensor:
     if x.shape[-1] == channels and np.allclose(matrix, matrix[0, 0] * np.eye(3)):
         return rescaled(x, round(float(matrix[0, 0]), 12), float(offset[0]), "input_range")
     if not {x.shape[-1], channels} <= {1, 3}:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from zoo._utils.libraries import keras, stock_settings
-from zoo.config.options import builder_arguments
+from zoo.config.options import builder_arguments, inner_table
 from zoo.config.registry import builders
 from zoo.data.spec import DataSpec
 from zoo.errors import ZooError
+from zoo.models.published.catalogue import listed
 from zoo.surgery.graph import is_functional
 from zoo.tasks import task_for_head, task_named
 
@@ -40,4 +41,5 @@ def build(
         raise ZooError(f"input_shape and outputs must be positive, but are {shape} and {outputs}.")
     kind = task_named(task) if task else task_for_head("softmax", outputs)
     spec = DataSpec(shape, outputs, kind.name, 1 / 255 if len(shape) > 1 else 1.0)
-    return build_model({"builder": name, **options}, spec)
+    table = inner_table(name) if listed(name) else {"builder": name}
+    return build_model(table | options, spec)

@@ -50,15 +50,15 @@ def _features(model: keras.Model, ends: list[Any], recipe: Recipe, examples: Exa
     return np.split(features, np.cumsum([end.shape[1] for end in ends])[:-1], axis=1)
 
 
-def _sample(dataset: Dataset, seed: int, count: int) -> Examples:
+def sample_of(dataset: Dataset, seed: int, count: int) -> Examples:
     return dataset.train.take(np.sort(np.random.default_rng(seed).permutation(len(dataset.train))[:count]))
 
 
 @stock_settings()
-def _errors(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[int, list[float]]:
+def block_errors(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[int, list[float]]:
     """The number of blocks, and the errors of a linear head on the block before the last and on the last."""
     model = build_model(table | {"centre": False}, dataset.spec)
-    blocks, examples = list(anatomy_of(model).blocks.values()), _sample(dataset, recipe.seed, _EXAMPLES_TO_CHOOSE)
+    blocks, examples = list(anatomy_of(model).blocks.values()), sample_of(dataset, recipe.seed, _EXAMPLES_TO_CHOOSE)
     ends = [averaged(blocks[index][-1].node.outputs[0]) for index in (max(len(blocks) - 2, 0), -1)]
     targets = task_of(dataset.outcome).as_numbers(examples.y)
     return len(blocks), [leave_one_out_error(each, targets) for each in _features(model, ends, recipe, examples)]
@@ -66,7 +66,7 @@ def _errors(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[in
 
 def _rivals_error(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[float, str]:
     try:
-        error = _errors(table | {"source": BEST_FROZEN}, recipe, dataset)[1][-1]
+        error = block_errors(table | {"source": BEST_FROZEN}, recipe, dataset)[1][-1]
     except MissingWeights as missing:
         return np.inf, f"{BEST_FROZEN}, which is better for everyday things, was not tried: {missing}"
     return error, f"On {BEST_FROZEN} it is {error:.3f}."
@@ -77,7 +77,7 @@ def _finding(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[s
     any_source, any_depth = (recipe.model.get(key) == "auto" for key in ("source", "blocks"))
     if table["source"] == BEST_FROZEN:
         return "frozen_is_enough", f"{BEST_FROZEN} is left frozen."
-    count, (earlier, last) = _errors(table, recipe, dataset)
+    count, (earlier, last) = block_errors(table, recipe, dataset)
     note = f"A linear head's leave-one-out error on {table['source']} is {last:.3f}, and {earlier:.3f} a block earlier."
     if any_source and any_depth and table["weights"] == "imagenet":
         rivals, account = _rivals_error(table, recipe, dataset)
@@ -107,6 +107,6 @@ def settle(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
 def centre_features(model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
     """One scale for all features keeps their proportions, so plain descent favours the strong ones, as ridge does."""
     layer = model.get_layer(CENTRE)
-    features = _features(model, [layer.input], recipe, _sample(dataset, recipe.seed, _EXAMPLES_TO_CENTRE))[0]
+    features = _features(model, [layer.input], recipe, sample_of(dataset, recipe.seed, _EXAMPLES_TO_CENTRE))[0]
     layer.scale = 1 / max(float(np.sqrt(features.var(axis=0).sum())), 1e-6)
     layer.offset = (-features.mean(axis=0) * layer.scale).tolist()

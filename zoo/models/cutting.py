@@ -9,11 +9,12 @@ from typing import Literal
 from zoo._utils.libraries import keras, stock_settings
 from zoo.data.spec import DataSpec
 from zoo.errors import ZooError
+from zoo.formats.opening import made_from
 from zoo.models import parts
 from zoo.models.style import Style
-from zoo.surgery.blocks import Anatomy, anatomy_of, feature_steps
+from zoo.surgery.blocks import Anatomy, anatomy_of, embedding_step, feature_steps
 from zoo.surgery.copying import Copier
-from zoo.surgery.graph import Step
+from zoo.surgery.graph import Step, graph_of
 from zoo.surgery.layer_names import FEATURES, INPUTS, MEMBER_PREFIX, Tensor
 from zoo.surgery.towers import with_one_input
 from zoo.tasks import task_for_head
@@ -91,4 +92,15 @@ def replace_head(
     inputs = keras.Input(model.inputs[0].shape[1:], name=INPUTS[0])
     spec = DataSpec(tuple(inputs.shape[1:]), outputs, task_for_head(activation, outputs).name)
     output = parts.head(body(anatomy_of(model), inputs, blocks), spec, Style(dropout=dropout))
-    return keras.Model(inputs, output, name=model.name)
+    return made_from(model, keras.Model(inputs, output, name=model.name))
+
+
+@stock_settings()
+def without_head(model: keras.Model) -> keras.Model:
+    """The model as far as its features. That of a pair model is its first tower."""
+    model = with_one_input(model)
+    if (step := embedding_step(graph_of(model))) and step.layer in model.layers:
+        return keras.Model(model.inputs[0], step.node.outputs[0], name=model.name)
+    inputs = keras.Input(model.inputs[0].shape[1:], name=INPUTS[0])
+    features = keras.layers.Identity(name=FEATURES)(body(anatomy_of(model), inputs, None))
+    return made_from(model, keras.Model(inputs, features, name=model.name))

@@ -17,7 +17,8 @@ from zoo.data.spec import DataSpec
 from zoo.errors import ZooError, listing
 from zoo.models.building import build_model
 from zoo.models.hooks import Hooks
-from zoo.runs.run import Run, load
+from zoo.models.loading import load
+from zoo.runs.run import Run
 from zoo.surgery.copying import Copier
 from zoo.surgery.graph import graph_of
 from zoo.surgery.layer_names import INPUTS, LOGITS, OUTPUT

@@ -12,17 +12,21 @@ from zoo.config.section import Count, NonNegative, Share
 from zoo.data.examples import Dataset
 from zoo.data.spec import DataSpec
 from zoo.errors import ZooError
-from zoo.formats.opening import is_model_file
+from zoo.formats.opening import foreign, is_model_file
 from zoo.models import choosing, parts
 from zoo.models.adapting import Recolouring, adapted, application_recolouring, to_range
-from zoo.models.backbones.layers import Weights
 from zoo.models.building import build_model
+from zoo.models.choosing_range import settle_range
 from zoo.models.cutting import Pooling, body, copier_for
 from zoo.models.hooks import Hooks
+from zoo.models.loading import load
+from zoo.models.published.finding import published
+from zoo.models.published.network import Weights, build_network
+from zoo.models.ranges import evident_recolouring, picture_shape
 from zoo.models.style import Style
 from zoo.runs.folder import open_run
-from zoo.runs.run import Run, load
-from zoo.surgery.blocks import anatomy_of, feature_steps
+from zoo.runs.run import Run
+from zoo.surgery.blocks import anatomy_of
 from zoo.surgery.graph import leaf_layers
 from zoo.surgery.layer_names import CENTRE, CHANNEL_MIXER, INPUTS
 from zoo.surgery.towers import with_one_input
@@ -35,10 +39,13 @@ def is_backbone(name: str) -> bool:
 class _Choices(Hooks):
     def earlier_runs(self, options: Mapping[str, Any]) -> list[Run]:
         source = options["source"]
-        return [] if source == "auto" or is_backbone(source) or is_model_file(source) else [Run(source)]
+        is_run = not (source == "auto" or is_backbone(source) or is_model_file(source) or published(source))
+        return [Run(source)] if is_run else []
 
     def settle(self, recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
-        return choosing.settle(recipe, dataset)
+        recipe, on_range = settle_range(recipe, dataset)
+        recipe, notes = choosing.settle(recipe, dataset)
+        return recipe, [*on_range, *notes]
 
     def adapt(self, model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
         if recipe.model["centre"] is True and recipe.model["head"] == "new":
@@ -50,7 +57,7 @@ def transfer(
     spec: DataSpec,
     *,
     source: Annotated[
-        str, Field(description='A pretrained name, a backbone, a run folder, a Keras file or "auto".')
+        str, Field(description='A pretrained or published model, a run folder, a Keras file or "auto".')
     ] = "resnet18",
     blocks: Annotated[
         Count | str | None, Field(description='Keep this many, up to this one, or "auto". Default: all.')
@@ -62,25 +69,36 @@ def transfer(
     ] = "auto",
     tower: Annotated[Literal["left", "right"], Field(description="Which tower of a pair model.")] = "left",
     input_range: Annotated[
-        tuple[float, float] | None, Field(description="The values of black and white that a Keras file takes.")
-    ] = None,
+        tuple[float, float] | Literal["auto", "none"],
+        Field(description='The black and white that a Keras file takes. "auto" is found on the data.'),
+    ] = "auto",
     weights: Weights = "imagenet",
     dropout: Share = 0.0,
     l2: NonNegative = 0.0,
 ) -> keras.Model:
     """The first blocks of a trained model, under a new head."""
-    recolouring: Recolouring | None = to_range(*input_range) if input_range else None
+    recolouring: Recolouring | None = None if isinstance(input_range, str) else to_range(*input_range)
     if "auto" in (source, blocks):
         raise ZooError(
             '"auto" is settled on the data, so it works only for the model of a recipe that is being trained.'
         )
     if is_backbone(source):
         model = build_model({"builder": source, "weights": weights}, spec)
+    elif checkpoint := published(source):
+        model = build_network(checkpoint, spec, weights)
     else:
         model = load(source)
         if is_model_file(source):
-            is_application = not feature_steps(anatomy_of(model).graph)
-            recolouring = recolouring or (application_recolouring(model.name) if is_application else None)
+            if (
+                input_range == "auto"
+                and model in foreign
+                and picture_shape(spec.input_shape)
+                and not evident_recolouring(model)
+            ):
+                raise ZooError(
+                    f"nothing in {source} says what range of pixels it takes. Set input_range, as in [0, 1]."
+                )
+            recolouring = recolouring or (application_recolouring(model.name) if model in foreign else None)
         elif white := open_run(source)[1].input.white:
             recolouring = to_range(0, white)
         model = with_one_input(model, tower)

@@ -10,9 +10,9 @@ from zoo.config.registry import register_model
 from zoo.config.section import Count, Counts
 from zoo.data.spec import DataSpec
 from zoo.models.building import build_model
+from zoo.models.loading import load
 from zoo.models.parts import dense_blocks, head
 from zoo.models.style import Style
-from zoo.runs.run import load
 from zoo.surgery.copying import Copier
 from zoo.surgery.graph import Graph, graph_of
 from zoo.surgery.layer_names import EMBEDDING, FEATURES, INPUTS, LOGITS, PROJECTION, Tensor

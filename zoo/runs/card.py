@@ -48,6 +48,15 @@ class Column(Record):
         return ("number" if self.kind == "number" else f"date{order}, as numbers") + empty
 
 
+class Crop(Record):
+    """A published model sees the middle of a picture: its shorter side is resized to the input's over `share`."""
+
+    share: Annotated[float, Field(ge=0.1, le=2)]
+    squash: bool = False
+    """Both sides are resized to that, whatever their proportions."""
+    interpolation: Literal["bilinear", "bicubic"]
+
+
 class Input(Record):
     """How a user's file, array or row becomes what the model takes."""
 
@@ -57,6 +66,8 @@ class Input(Record):
     """For pixels, the value of white: 255, or the top of the range that the model was trained on."""
     depth: tuple[float, float] | None = None
     """For image files of more than 8 bits, their values of black and white, as the training set had them."""
+    crop: Crop | None = None
+    """Without one, the whole picture is resized."""
     ink_box: int | None = None
     """For handwriting, the side of the box that the ink is fitted into, light on dark and centred."""
     pen: float = 0.125
@@ -149,7 +160,9 @@ class Card(Outcome):
     @property
     def for_exports(self) -> dict[str, Any]:
         """The part that travels inside each model file."""
-        return self.model_dump(mode="json", include={"name", "input", *Outcome.model_fields})
+        return self.model_dump(
+            mode="json", include={"format_version", "name", "description", "input", *Outcome.model_fields}
+        )
 
     def write(self, path: Path) -> None:
         table = {"format_version": self.format_version, "name": self.name} | self.model_dump(mode="json")
@@ -157,8 +170,12 @@ class Card(Outcome):
 
 
 def read_card(path: Path) -> Card:
+    return parse_card(path.read_bytes(), path)
+
+
+def parse_card(text: str | bytes, path: Path, **defaults: Any) -> Card:
     try:
-        table = json.loads(path.read_bytes())
+        table = defaults | json.loads(text)
         version = table["format_version"]
         newer = version > FORMAT_VERSION
         if not newer:
@@ -169,6 +186,6 @@ def read_card(path: Path) -> Card:
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise ZooError(f"{path} is damaged: {error}.") from None
     raise ZooError(
-        f"{path.parent} was saved by a newer zoo: its format is {version}, and this zoo reads up to "
+        f"{path} was saved by a newer zoo: its format is {version}, and this zoo reads up to "
         f"{FORMAT_VERSION}. Upgrade the zoo to open it."
     )

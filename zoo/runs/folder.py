@@ -9,6 +9,7 @@ from zoo._utils.console import quoted
 from zoo._utils.files import sha256
 from zoo._utils.names import CARD, WORK
 from zoo.errors import ZooError, unknown
+from zoo.formats.opening import refuse_saved_model
 from zoo.runs.card import Card, read_card
 
 
@@ -33,12 +34,13 @@ def find_run(name: str | Path) -> Path:
         return pretrained()[str(name)]
     if (path / WORK).is_dir():
         raise ZooError(f"{path} is an unfinished run. Finish it with: {resume_command(path)}")
+    refuse_saved_model(path)
     if path.is_dir():
         raise ZooError(f"{path} is not a run folder: it has no {CARD}.")
     if path.is_file():
-        raise ZooError(f"{path} is a file. Give its run folder, or make a run of it with zoo.save.")
+        raise ZooError(f"{path} is a file. Give its run folder, or make a run of it with `zoo import`.")
     if len(path.parts) > 1:
-        raise ZooError(f"there is no run folder {path}.")
+        raise ZooError(f"there is no run folder {path}. A repository on the hub is given as hf-hub:OWNER/NAME.")
     raise unknown(
         "model",
         name,

@@ -7,23 +7,9 @@ from pathlib import Path
 
 from zoo._utils.libraries import keras
 from zoo._utils.names import HISTORY, MASTER
-from zoo.errors import ZooError
-from zoo.formats.opening import is_model_file, open_model_file
+from zoo.formats.opening import open_model_file
 from zoo.runs.folder import checked_file, open_run
 from zoo.runs.history import History, read_history
-
-
-def load(model: str | Path) -> keras.Model:
-    """A plain, uncompiled Keras model: by pretrained name, from a run folder, or from a `.keras` or `.h5` file.
-
-    model = zoo.load("mnist_best")
-    """
-    if is_model_file(model):
-        return open_model_file(Path(model).expanduser())
-    if (Path(model) / "saved_model.pb").is_file():
-        raise ZooError(f"{model} is a SavedModel, which Keras cannot train. Load the run folder or its {MASTER}.")
-    folder, card = open_run(model)
-    return open_model_file(checked_file(folder, card, MASTER))
 
 
 class Run:
@@ -46,7 +32,7 @@ class Run:
 
     @cached_property
     def model(self) -> keras.Model:
-        return load(self.path)
+        return open_model_file(checked_file(self.path, self.card, MASTER))
 
     def __fspath__(self) -> str:
         return str(self.path)

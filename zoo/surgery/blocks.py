@@ -9,7 +9,7 @@ from itertools import pairwise
 from zoo._utils.libraries import keras
 from zoo.errors import ZooError, unknown
 from zoo.surgery.graph import Graph, Step, graph_of, is_functional
-from zoo.surgery.layer_names import BLOCK, FEATURES, MEMBER_PREFIX, OUTPUT, PROJECTION
+from zoo.surgery.layer_names import BLOCK, EMBEDDING, FEATURES, MEMBER_PREFIX, OUTPUT, PROJECTION, SHARED_EMBEDDING
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,12 @@ def has_kernel(step: Step) -> bool:
 def feature_steps(graph: Graph) -> list[Step]:
     """What the head reads, in a model that says so: one step, or one for each member of an ensemble."""
     return [step for step in graph.steps if re.fullmatch(MEMBER_PREFIX + FEATURES, step.layer.name)]
+
+
+def embedding_step(graph: Graph) -> Step | None:
+    """What gives the first input's embedding, if the model says."""
+    named = (step for step in graph.steps if step.layer.name in (SHARED_EMBEDDING, f"left_{EMBEDDING}", FEATURES))
+    return next((step for step in named if graph.up_to(step.outputs[0]).inputs == graph.inputs[:1]), None)
 
 
 def _head(graph: Graph) -> list[Step]:

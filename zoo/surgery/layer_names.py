@@ -11,6 +11,8 @@ Tensor = Any
 """A symbolic tensor of Keras, or a tensor of its backend."""
 
 INPUTS = ("input", "other")
+PREPARED = "prepared_"
+"""In a raw ONNX file, what stands before an input's name once the input is resized or encoded."""
 FEATURES = "features"
 """What the head reads, which is also the model's embedding."""
 LOGITS = "logits"

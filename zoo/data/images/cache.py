@@ -88,7 +88,7 @@ def _fill(folder: Path, paths: Sequence[str], stamps: list[int], described: Inpu
 def decoded(paths: Sequence[str], described: Input, home: Path) -> Decoded:
     """The images as the model takes them. `home` is the folder or file that lists them."""
     stamps = [_stamp(path) for path in paths]
-    settings = f"{READER_VERSION} {described.shape} {described.ink_box} {described.pen} {described.depth}".encode()
+    settings = f"{READER_VERSION} {described.model_dump_json()}".encode()
     key = hashlib.sha256(settings + np.array(stamps, np.uint64).tobytes()).hexdigest()[:32]
     latest = cache_folder("latest") / f"{_hash(settings + os.fsencode(home.resolve())):x}"
     earlier = (

@@ -38,7 +38,7 @@ def _leaves(points: np.ndarray, places: np.ndarray, rng: np.random.Generator) ->
     """Halving along random directions, which seldom parts two points that are close."""
     if len(places) <= _LEAF:
         return [places]
-    order = np.argsort(points[places] @ rng.normal(size=points.shape[1]).astype(np.float32))
+    order = np.argsort(points[places] @ rng.standard_normal(points.shape[1:], np.float32))
     return [leaf for half in np.array_split(places[order], 2) for leaf in _leaves(points, half, rng)]
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from zoo.data.images.opening import SUFFIXES, has_picture_inside
+from zoo.data.images.opening import has_picture_inside, has_picture_suffix
 
 _SYSTEM_FILES = ("__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
 
@@ -29,7 +29,7 @@ def contents(folder: Path, top: Path, on_other: Callable[[str], None]) -> tuple[
             is_broken = is_link and not os.path.exists(path)  # noqa: PTH110 (a Path raises on some loops)
             if not is_broken and entry.is_dir() and not (is_link and leads_back(Path(path), top)):
                 folders.append(Path(path))
-            elif entry.name.lower().endswith(SUFFIXES) and (is_broken or entry.is_file()):
+            elif has_picture_suffix(entry.name) and (is_broken or entry.is_file()):
                 files.append(path)  # A broken link is reported when it is read.
             elif not is_broken and entry.is_file() and has_picture_inside(path):
                 files.append(path)

@@ -10,7 +10,7 @@ import numpy as np
 
 from zoo.data.examples import Source
 from zoo.data.images.finding import image_files
-from zoo.data.images.opening import SUFFIXES
+from zoo.data.images.opening import has_picture_suffix
 from zoo.data.images.source import PARTS, image_source
 from zoo.data.request import Request
 from zoo.data.tables.cells import label, name_key, tidy
@@ -29,7 +29,7 @@ class Listing:
         self.table, self.home = table, Path(table.title).parent
         rows, columns = range(min(table.count, _ROWS_LOOKED_AT)), range(min(len(table.names), _COLUMNS_LOOKED_AT))
         cells = [[tidy(cell) for cell in table.cells(index, rows)] for index in columns]
-        self.columns = [n for n in columns if 2 * sum(cell.lower().endswith(SUFFIXES) for cell in cells[n]) > len(rows)]
+        self.columns = [n for n in columns if 2 * sum(map(has_picture_suffix, cells[n])) > len(rows)]
         if by_id and not self.columns and Path(table.title).is_file():
             # Labels such as 0 and 1 may be names of files too, but ids do not repeat.
             self.columns = [n for n in columns if 2 * len(self._by_name.keys() & cells[n]) > len(rows)][:1]

@@ -17,11 +17,22 @@ MAX_PIXELS = 260_000_000
 _NOT_READ = ("BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF")
 _HEIF_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")
 
-SUFFIXES = (
-    *(suffix for suffix, kind in Image.registered_extensions().items() if kind in Image.OPEN and kind not in _NOT_READ),
-    *(".mpo", ".heic", ".heif", ".hif"),
-)
 _large = threading.Lock()
+
+
+def has_picture_suffix(name: str) -> bool:
+    """Loading all of Pillow's formats takes a tenth of a second, so the usual ones are settled first."""
+    suffix = "." + name.lower().rpartition(".")[2] * ("." in name)
+    if suffix in (".jpg", ".jpeg", ".png", ".mpo", ".heic", ".heif", ".hif"):
+        return True
+    kind = Image.registered_extensions().get(suffix) if 1 < len(suffix) < 7 and suffix[1].isalpha() else None
+    return kind in Image.OPEN and kind not in _NOT_READ
+
+
+def _formats() -> Iterator[str]:
+    for load in (Image.preinit, Image.init):
+        load()
+        yield from list(Image.ID)
 
 
 @contextmanager
@@ -39,7 +50,7 @@ def _with_our_limit() -> Iterator[None]:
 def _by_content(file: IO[bytes], suffix: str) -> Image.Image | None:
     """As `Image.open`, but it takes no text file for a picture."""
     start = file.read(16)
-    for kind in Image.ID:
+    for kind in _formats():
         make, accepts = Image.OPEN[kind]
         # The few formats with no signature go by the file's name.
         is_likely = accepts(start) is True if accepts else Image.EXTENSION.get(suffix) == kind

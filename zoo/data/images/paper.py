@@ -48,7 +48,7 @@ def _character(ink: np.ndarray, faintest: float, edges: np.ndarray) -> tuple[np.
     marks, count = ndimage.label(ink > faintest, np.ones((3, 3)))
     main = np.bincount(marks.ravel(), (ink**2 * central_weights(ink.shape) * (marks > 0)).ravel()).argmax()
     is_stray = np.bincount(marks[edges], minlength=count + 1) > 0
-    is_stray[[0, main]] = False
+    is_stray[0] = is_stray[main] = False
     rows, columns = np.nonzero(marks == main)
     span = max(np.ptp(rows) / ink.shape[0], np.ptp(columns) / ink.shape[1])
     return np.where(ndimage.maximum_filter(is_stray[marks], 5), 0, ink), span if main else 0

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from zoo.data.images.depth import Range, deep_values, eight_bit
 from zoo.data.images.opening import opened
-from zoo.runs.card import Input
+from zoo.runs.card import Crop, Input
 
 _HANDWRITING_SIDE = 400
 _ORIENTATION = 0x0112
@@ -47,17 +47,34 @@ def open_image(source: Any, least_side: int, depth: Range | None = None) -> Imag
 
 
 def open_for(source: Any, described: Input) -> Image.Image:
-    return open_image(source, _HANDWRITING_SIDE if described.ink_box else max(described.shape[:2]), described.depth)
+    side = max(described.shape[:2]) * (3 if described.crop else 1)  # Its publisher's pictures were decoded whole.
+    return open_image(source, _HANDWRITING_SIDE if described.ink_box else side, described.depth)
+
+
+def _cropped(image: Image.Image, height: int, width: int, crop: Crop) -> Image.Image:
+    """To the pixel as timm does it."""
+    wanted = int(width / crop.share), int(height / crop.share)
+    if not crop.squash:
+        # The side that has the least to spare gets its size.
+        theirs, ours = min(zip(image.size, wanted, strict=True), key=lambda sides: sides[0] / sides[1])
+        wanted = image.width * ours // theirs, image.height * ours // theirs
+    left, top = round((wanted[0] - width) / 2), round((wanted[1] - height) / 2)
+    how, zoom = Image.Resampling[crop.interpolation.upper()], np.divide(image.size, wanted)
+    if min(left, top) < 0:
+        return image.resize(wanted, how).crop((left, top, left + width, top + height))
+    box = np.minimum(np.array([(left, top), (left + width, top + height)]) * zoom, image.size)
+    return image.resize((width, height), how, tuple(box.ravel().tolist()))
 
 
 def as_pixels(image: Image.Image, described: Input) -> np.ndarray:
-    """0-255 pixels of the model's shape. The whole picture is kept, never a crop."""
+    """0-255 pixels of the model's shape. The whole picture is kept, unless the model was published with a crop."""
     height, width, channels = described.shape
     if described.ink_box:
         from zoo.data.images.handwriting import as_handwriting
 
         image = image.convert("L").reduce(max(1, max(image.size) // _HANDWRITING_SIDE))
         image = Image.fromarray(as_handwriting(np.asarray(image), (height, width), described.ink_box, described.pen))
+    image = _cropped(image, height, width, described.crop) if described.crop else image
     image = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3)
     return np.asarray(image.convert(("L", "LA", "RGB", "RGBA")[channels - 1])).reshape(described.shape)
 

@@ -6,13 +6,13 @@ import re
 import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-import charset_normalizer
 import duckdb
 import numpy as np
 
 from zoo._utils.cache import scratch_folder
+from zoo._utils.texts import open_text
 from zoo.data.tables.cells import Cell, name_key
 from zoo.data.tables.layout import (
     MAX_COLUMNS,
@@ -28,21 +28,6 @@ from zoo.data.tables.layout import (
 )
 from zoo.data.tables.table import Declared, Table
 from zoo.errors import ZooError
-
-_BYTES_LOOKED_AT = 4 * 2**20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-
-
-def _open_text(path: Path) -> IO[str]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rb") as file:
-        head = file.read(_BYTES_LOOKED_AT)
-    if len(head) == _BYTES_LOOKED_AT:
-        head = head[: head.rfind(b"\n") // 2 * 2] or head
-    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise ZooError("it is not text in UTF-8, UTF-16 or Windows-1252")
-    return opener(path, "rt", encoding="utf-8-sig" if match.encoding in ("utf_8", "ascii") else match.encoding)
 
 
 def _literal(path: Path) -> str:
@@ -128,7 +113,7 @@ class DuckTable(Table):
 
     def _add_text(self, path: Path, header: str, expected: Collection[str]) -> None:
         body, start = Path(self._folder.name, "body.csv"), self.count
-        with _open_text(path) as text, body.open("w", encoding="utf-8", newline="") as copy:
+        with open_text(path) as text, body.open("w", encoding="utf-8", newline="") as copy:
             head = text.read(2 * MAX_ROW_BYTES) + text.readline(MAX_ROW_BYTES)
             self.separator = find_separator(head)
             rows = records(head, self.separator)
@@ -190,7 +175,7 @@ class DuckTable(Table):
         return np.where(np.isinf(values), np.nan, values), {place: cells[place] for place in odd.tolist()}
 
     def _data_lines(self, path: Path, separator: str, skipped: int, width: int) -> Iterator[int]:
-        with _open_text(path) as text, long_cells():
+        with open_text(path) as text, long_cells():
             for _ in range(skipped):
                 text.readline()
             reader = csv.reader(text, delimiter=separator, skipinitialspace=True)

@@ -1,1 +1,1 @@
-"""Networks with published weights. Each file registers its own."""
+"""The families of published networks. Each is one function, which reads most of a variant off its tensors' shapes."""

@@ -1,89 +1,84 @@
-"""The two backbones that are made of inverted residual blocks."""
+"""MobileNet V2, V3 and V4, and EfficientNet B, Lite and V2: stages of inverted residual blocks."""
 
-from __future__ import annotations
-
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from zoo._utils.libraries import keras
-from zoo.config.section import Share
-from zoo.data.spec import DataSpec
-from zoo.models.backbones.layers import Backbone, Weights, register_backbone
+from zoo.models.backbones.families import family
+from zoo.models.backbones.layers import Backbone
 from zoo.surgery.layer_names import Tensor
 
 
-class _Unit(NamedTuple):
-    kernel: int
-    stride: int
-    expanded: int
-    squeezed: int
-    filters: int
+@dataclass(frozen=True)
+class Variant:
     activation: str
+    strides: tuple[int, ...] = (1, 2, 2, 2, 1, 2, 1)
+    relu_stages: int = 0
+    """So many first stages have ReLU in place of the activation."""
+    gate: tuple[str, str] = ("silu", "sigmoid")
+    pools_before_head: bool = False
+    from_tensorflow: bool = False
+    """Its weights were trained with TensorFlow's padding and batch-norm epsilon."""
 
 
-def _excited(net: Backbone, x: Tensor, key: str, squeezed: int, activations: tuple[str, str]) -> Tensor:
-    gate = keras.layers.GlobalAveragePooling2D(keepdims=True, name=net.name(f"{key}.squeeze"))(x)
-    for part, filters, activation in zip(
-        ("conv_reduce", "conv_expand"), (squeezed, x.shape[-1]), activations, strict=True
-    ):
-        gate = net.activate(net.conv(gate, f"{key}.{part}", filters, bias=True), f"{key}.{part}", activation)
-    return keras.layers.Multiply(name=net.name(f"{key}.excite"))([x, gate])
+_V3 = Variant("hard_silu", relu_stages=3, gate=("relu", "hard_sigmoid"), pools_before_head=True)
+_V3_SMALL = replace(_V3, strides=(2, 2, 2, 1, 2, 1), relu_stages=2)
+VARIANTS = {
+    r"efficientnet_b\d|efficientnetv2_rw_[tsm]|tinynet_[a-e]": Variant("silu"),
+    r"tf_efficientnet_b\d|tf_efficientnetv2_(b\d|s|m|l|xl)": Variant("silu", from_tensorflow=True),
+    r"efficientnet_lite\d|mobilenetv2_\d+d?": Variant("relu6"),
+    r"tf_efficientnet_lite\d": Variant("relu6", from_tensorflow=True),
+    r"mobilenetv3_large_\d+d?": _V3,
+    r"mobilenetv3_small_\d+": _V3_SMALL,
+    r"tf_mobilenetv3_large_\d+": replace(_V3, from_tensorflow=True),
+    r"tf_mobilenetv3_small_\d+": replace(_V3_SMALL, from_tensorflow=True),
+    r"tf_mobilenetv3_large_minimal_100": replace(_V3, activation="relu", from_tensorflow=True),
+    r"tf_mobilenetv3_small_minimal_100": replace(_V3_SMALL, activation="relu", from_tensorflow=True),
+    r"mobilenetv4_conv_(small|small_050|medium|large)": Variant("relu", (2, 2, 2, 2, 1), pools_before_head=True),
+}
+
+# Each kind of block: its convolutions with their norms, and the one that has the stride. The first kind whose
+# convolutions are all there is the block's. A universal block (V4) may lack either of its depthwise ones.
+_KINDS = [
+    ({"conv_pw": "bn1", "conv_dw": "bn2", "conv_pwl": "bn3"}, "conv_dw"),
+    ({"conv_dw": "bn1", "conv_pw": "bn2"}, "conv_dw"),
+    ({"conv_exp": "bn1", "conv_pwl": "bn2"}, "conv_exp"),
+    *(
+        ({f"{part}.conv": f"{part}.bn" for part in parts}, f"{strided}.conv")
+        for parts, strided in [
+            (("dw_start", "pw_exp", "dw_mid", "pw_proj"), "dw_mid"),
+            (("pw_exp", "dw_mid", "pw_proj"), "dw_mid"),
+            (("dw_start", "pw_exp", "pw_proj"), "dw_start"),
+            (("pw_exp", "pw_proj"), ""),
+        ]
+    ),
+    ({"conv": "bn1"}, "conv"),
+]
 
 
-def _stages(net: Backbone, x: Tensor, stages: list[list[_Unit]], gate: tuple[str, str]) -> Tensor:
-    for stage, units in enumerate(stages):
+def _block(net: Backbone, x: Tensor, key: str, stride: int, activation: str, variant: Variant) -> Tensor:
+    norms, strided = next(kind for kind in _KINDS if all(f"{key}.{part}" in net for part in kind[0]))
+    y, (*_, last), is_plain = x, norms, len(norms) == 1
+    for part, norm in norms.items():
+        if part == last:
+            y = net.excited(y, f"{key}.se", dict(zip(("conv_reduce", "conv_expand"), variant.gate, strict=True)))
+        is_linear = (part == last and not is_plain) or part.startswith("dw_start")
+        y = net.conv(y, f"{key}.{part}", stride if part == strided else 1)
+        y = net.norm(y, f"{key}.{norm}", None if is_linear else activation)
+    has_shortcut = stride == 1 and x.shape[-1] == y.shape[-1] and not (is_plain and variant.pools_before_head)
+    return net.add(y, x, key) if has_shortcut else y
+
+
+@family(VARIANTS)
+def mobile(net: Backbone, x: Tensor, variant: Variant) -> Tensor:
+    net.pads_like_keras, net.epsilon = variant.from_tensorflow, 1e-3 if variant.from_tensorflow else 1e-5
+    x = net.norm(net.conv(x, "conv_stem", 2), "bn1", variant.activation)
+    for number, stage in enumerate(net.numbered("blocks.{}")):
         net.block += 1
-        for index, unit in enumerate(units):
-            key, y = f"blocks.{stage}.{index}", x
-            expands = unit.expanded != x.shape[-1]
-            if expands:
-                y = net.norm(net.conv(y, f"{key}.conv_pw", unit.expanded), f"{key}.bn1", unit.activation)
-            y = net.conv(y, f"{key}.conv_dw", None, unit.kernel, unit.stride)
-            y = net.norm(y, f"{key}.bn{1 + expands}", unit.activation)
-            if unit.squeezed:
-                y = _excited(net, y, f"{key}.se", unit.squeezed, gate)
-            y = net.norm(
-                net.conv(y, f"{key}.conv_{'pwl' if expands else 'pw'}", unit.filters), f"{key}.bn{2 + expands}"
-            )
-            x = net.add(y, x, key) if unit.stride == 1 and unit.filters == x.shape[-1] else y
-    net.block += 1
-    return x
-
-
-@register_backbone("mobilenetv3_small")
-def mobilenetv3_small(spec: DataSpec, *, weights: Weights = "imagenet", dropout: Share = 0.0) -> keras.Model:
-    """MobileNetV3-small with the ImageNet weights of timm/mobilenetv3_small_100.lamb_in1k."""
-    net, swish = Backbone(spec, "timm/mobilenetv3_small_100.lamb_in1k", weights), "hard_silu"
-    stages = [
-        [_Unit(3, 2, 16, 8, 16, "relu")],
-        [_Unit(3, 2, 72, 0, 24, "relu"), _Unit(3, 1, 88, 0, 24, "relu")],
-        [_Unit(5, 2, 96, 24, 40, swish), *[_Unit(5, 1, 240, 64, 40, swish)] * 2],
-        [_Unit(5, 1, 120, 32, 48, swish), _Unit(5, 1, 144, 40, 48, swish)],
-        [_Unit(5, 2, 288, 72, 96, swish), *[_Unit(5, 1, 576, 144, 96, swish)] * 2],
-    ]
-    inputs, x = net.normalized_input()
-    x = _stages(net, net.norm(net.conv(x, "conv_stem", 16, 3, 2), "bn1", swish), stages, ("relu", "hard_sigmoid"))
-    x = net.norm(net.conv(x, "blocks.5.0.conv", 576), "blocks.5.0.bn1", swish)
-    x = keras.layers.GlobalAveragePooling2D(keepdims=True, name=net.name("pool"))(x)
-    x = net.activate(net.conv(x, "conv_head", 1024, bias=True), "conv_head", swish)
-    return net.finish(inputs, x, "classifier", dropout)
-
-
-@register_backbone("efficientnet_b0")
-def efficientnet_b0(spec: DataSpec, *, weights: Weights = "imagenet", dropout: Share = 0.0) -> keras.Model:
-    """EfficientNet-B0 with the ImageNet weights of timm/efficientnet_b0.ra_in1k."""
-    net = Backbone(spec, "timm/efficientnet_b0.ra_in1k", weights)
-    stages, width = [[_Unit(3, 1, 32, 8, 16, "silu")]], 16
-    for depth, kernel, stride, filters in (
-        (2, 3, 2, 24),
-        (2, 5, 2, 40),
-        (3, 3, 2, 80),
-        (3, 5, 1, 112),
-        (4, 5, 2, 192),
-        (1, 3, 1, 320),
-    ):
-        later = _Unit(kernel, 1, 6 * filters, filters // 4, filters, "silu")
-        stages.append([_Unit(kernel, stride, 6 * width, width // 4, filters, "silu"), *[later] * (depth - 1)])
-        width = filters
-    inputs, x = net.normalized_input()
-    x = _stages(net, net.norm(net.conv(x, "conv_stem", 32, 3, 2), "bn1", "silu"), stages, ("silu", "sigmoid"))
-    return net.finish(inputs, net.norm(net.conv(x, "conv_head", 1280), "bn2", "silu"), "classifier", dropout)
+        activation = "relu" if number < variant.relu_stages else variant.activation
+        for index, key in enumerate(net.numbered(stage + ".{}")):
+            x = _block(net, x, key, 1 if index else variant.strides[number], activation, variant)
+    if not variant.pools_before_head:
+        net.block += 1
+        return net.norm(net.conv(x, "conv_head"), "bn2", variant.activation)
+    x = net.conv(keras.layers.GlobalAveragePooling2D(keepdims=True, name=net.name("pool"))(x), "conv_head")
+    return net.activate(net.norm(x, "norm_head") if "norm_head" in net else x, "conv_head", variant.activation)

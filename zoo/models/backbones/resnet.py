@@ -1,44 +1,57 @@
-from __future__ import annotations
+"""ResNet (He et al., 2015), with its C, D, S and T forms, and ResNeXt, SE-Net and ResNet-RS."""
 
 from zoo._utils.libraries import keras
-from zoo.config.section import Share
-from zoo.data.spec import DataSpec
-from zoo.models.backbones.layers import Backbone, Weights, register_backbone
+from zoo.models.backbones.families import family
+from zoo.models.backbones.layers import Backbone
 from zoo.surgery.layer_names import Tensor
 
-
-def _residual(net: Backbone, x: Tensor, key: str, width: int, stride: int, bottleneck: bool) -> Tensor:
-    convolutions = (
-        [(width, 1, 1), (width, 3, stride), (4 * width, 1, 1)] if bottleneck else [(width, 3, stride), (width, 3, 1)]
-    )
-    y = x
-    for number, settings in enumerate(convolutions, 1):
-        y = net.conv(y, f"{key}.conv{number}", *settings)
-        y = net.norm(y, f"{key}.bn{number}", "relu" if number < len(convolutions) else None)
-    if stride > 1 or x.shape[-1] != y.shape[-1]:
-        x = net.norm(net.conv(x, f"{key}.downsample.0", y.shape[-1], 1, stride), f"{key}.downsample.1")
-    return net.activate(net.add(y, x, key), key, "relu")
+VARIANTS = dict.fromkeys(
+    [
+        r"resnet\d+[cdst]?",
+        r"wide_resnet\d+_2",
+        r"resnext\d+d?_\d+x\d+d",
+        r"seresnet\d+d?",
+        r"seresnext\d+[dt]?_\d+x\d+d",
+        r"resnetrs(50|101|152|200)",
+    ]
+)
 
 
-def _resnet(net: Backbone, depths: tuple[int, ...], bottleneck: bool, dropout: float) -> keras.Model:
-    inputs, x = net.normalized_input()
-    x = net.norm(net.conv(x, "conv1", 64, 7, 2), "bn1", "relu")
+def _stem(net: Backbone, x: Tensor) -> Tensor:
+    if "conv1.0" in net:
+        x = net.norm(net.conv(x, "conv1.0", 2), "conv1.1", "relu")
+        x = net.conv(net.norm(net.conv(x, "conv1.3"), "conv1.4", "relu"), "conv1.6")
+    else:
+        x = net.conv(x, "conv1", 2)
+    x = net.norm(x, "bn1", "relu")
+    if "maxpool" in net:
+        return net.norm(net.conv(x, "maxpool.0", 2), "maxpool.1", "relu")
     x = keras.layers.ZeroPadding2D(1, name=net.name("pool.pad"))(x)  # After ReLU, zero is as good as minus infinity.
-    x = keras.layers.MaxPooling2D(3, 2, name=net.name("pool"))(x)
-    for stage, depth in enumerate(depths):
+    return keras.layers.MaxPooling2D(3, 2, name=net.name("pool"))(x)
+
+
+def _shortcut(net: Backbone, x: Tensor, key: str, stride: int) -> Tensor:
+    if f"{key}.0" in net:
+        return net.norm(net.conv(x, f"{key}.0", stride), f"{key}.1")
+    if stride > 1:
+        x = keras.layers.AveragePooling2D(stride, padding="same", name=net.name(f"{key}.pool"))(x)
+    return net.norm(net.conv(x, f"{key}.1"), f"{key}.2") if key in net else x
+
+
+def _residual(net: Backbone, x: Tensor, key: str, stride: int) -> Tensor:
+    y, depth = x, len(net.numbered(key + ".conv{}", 1))
+    for number in range(1, depth + 1):
+        y = net.conv(y, f"{key}.conv{number}", stride if number == depth - 1 else 1)
+        y = net.norm(y, f"{key}.bn{number}", "relu" if number < depth else None)
+    y = net.excited(y, f"{key}.se", {"fc1": "relu", "fc2": "sigmoid"})
+    return net.activate(net.add(y, _shortcut(net, x, f"{key}.downsample", stride), key), key, "relu")
+
+
+@family(VARIANTS)
+def resnet(net: Backbone, x: Tensor, _variant: None) -> Tensor:
+    x = _stem(net, x)
+    for number, stage in enumerate(net.numbered("layer{}", 1)):
         net.block += 1
-        for index in range(depth):
-            x = _residual(net, x, f"layer{stage + 1}.{index}", 64 << stage, 2 if stage and not index else 1, bottleneck)
-    return net.finish(inputs, x, "fc", dropout)
-
-
-@register_backbone("resnet18")
-def resnet18(spec: DataSpec, *, weights: Weights = "imagenet", dropout: Share = 0.0) -> keras.Model:
-    """ResNet-18 with the ImageNet weights of timm/resnet18.a1_in1k."""
-    return _resnet(Backbone(spec, "timm/resnet18.a1_in1k", weights), (2, 2, 2, 2), False, dropout)
-
-
-@register_backbone("resnet50")
-def resnet50(spec: DataSpec, *, weights: Weights = "imagenet", dropout: Share = 0.0) -> keras.Model:
-    """ResNet-50 with the ImageNet weights of timm/resnet50.a1_in1k."""
-    return _resnet(Backbone(spec, "timm/resnet50.a1_in1k", weights), (3, 4, 6, 3), True, dropout)
+        for index, key in enumerate(net.numbered(stage + ".{}")):
+            x = _residual(net, x, key, 2 if number and not index else 1)
+    return x

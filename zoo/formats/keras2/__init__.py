@@ -1,0 +1,1 @@
+"""Files that Keras 2 wrote, as models of today's stock layers. Keras's own reader fails on most real ones."""

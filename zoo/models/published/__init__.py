@@ -1,0 +1,1 @@
+"""Published weights: what there is, fetching them, and the Keras model that they make."""
