@@ -1,4 +1,4 @@
-"""The names of the files in a run folder."""
+"""The names of the files in a run folder, and the suffixes of tables."""
 
 CARD = "card.json"
 RECIPE = "recipe.toml"
@@ -16,3 +16,7 @@ LEFT_OUT = "left_out.csv"
 TRAINED_ON = "trained_on.npz"
 FINGERPRINT, CHOICES = "fingerprint", "choices"
 CHECKPOINTS = f"checkpoint-{'[0-9]' * 8}.npz"
+
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".data", ".gz", ".parquet", ".pq", *WORKBOOKS)

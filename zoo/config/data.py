@@ -12,7 +12,7 @@ ColumnType = Literal["number", "category", "date", "date_day_first", "date_month
 # What describes one data set, and so does not carry over when a recipe is given other data.
 PARTICULAR_KEYS = (
     "target", "classes", "per_class", "validation_per_class", "validation_from", "train_on", "handwriting",
-    "positive", "group", "time", "exclude", "types", "header", "decimal", "sheet",
+    "positive", "group", "time", "exclude", "types", "header", "decimal", "sheet", "classes_from",
 )  # fmt: skip
 
 
@@ -49,6 +49,10 @@ class Data(Section):
     )
     most_side: Annotated[int, Field(ge=8, le=2048)] = Field(
         default=64, description="Image files: a chosen size has at most the area of a square of this side."
+    )
+    classes_from: Literal["auto", "top", "innermost", "names"] = Field(
+        default="auto",
+        description="Image folders: the top or the innermost folders are the classes, or the files' names.",
     )
     channels: Literal[1, 3] | None = Field(default=None, description="Image files. Default: 1 if they are all grey.")
     handwriting: bool | None = Field(

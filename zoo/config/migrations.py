@@ -30,7 +30,10 @@ def migrated_recipe(table: Table) -> Table:
 def as_it_ran(table: Table) -> Table:
     """A run's recipe with the behaviour of the zoo that began it, so that its splits are made again as they were."""
     if table.get("format_version") == 1:
-        earlier: Table = {"data": {"keep_copies_together": False}, "fit": {"undo_if_worse": False}}
+        earlier: Table = {
+            "data": {"keep_copies_together": False, "classes_from": "top"},
+            "fit": {"undo_if_worse": False},
+        }
         if isinstance(model := table.get("model"), dict) and "source" in model:
             earlier["model"] = {"input_range": model.get("input_range", "none")}
         return merge(table, earlier)

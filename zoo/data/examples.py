@@ -87,6 +87,8 @@ class Source:
     """For each row of the encoded array, a number that it shares with its copies. None where there are none."""
     names: Sequence[str] = ()
     credit: str = ""
+    origin: str = ""
+    """What the classes are named after, where that could be several things."""
     notes: Sequence[str] = ()
     """What the user must know to trust the result."""
     left_out: Sequence[tuple[str, str]] = ()
@@ -114,6 +116,7 @@ class Dataset:
     notes: list[str]
     left_out: Sequence[tuple[str, str]]
     names: Sequence[str] = ()
+    origin: str = ""
     trained_on: Identities | None = None
     """Of the training examples, and of those of the runs that the model starts from."""
     singles: "Dataset | None" = None

@@ -76,6 +76,8 @@ def evaluate(model: str | Path, data: Any = None, *, target: Any = None) -> dict
             raise ZooError(f"{model} has no scores of its own. Give labelled data with --data.")
         say(f"These are the {split} scores in the run's card. To measure anew, give --data.")
         return card.metrics[split]
+    if data is not None and card.format_version > 1:
+        settings = settings.model_copy(update={"classes_from": "auto"})  # Other data may be laid out in another way.
     if target is not None:
         settings = Data.model_validate(settings.model_dump() | {"target": target})
     source = read_for(card, card.data.source if data is None else data, settings)

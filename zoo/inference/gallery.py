@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from zoo.data.images.naming import name_classes
 from zoo.errors import ZooError
 from zoo.inference.predictor import Predictor
 from zoo.inference.preparing import OnError, batches, raise_it
@@ -12,7 +13,7 @@ from zoo.tasks.chances import sigmoid
 
 
 class Gallery:
-    """Known examples, embedded once. Each is named for the folder that it is in or, if none, for its file.
+    """Known examples, embedded once. Each is named as training would name it or, in no folder, for its file.
 
     gallery = zoo.Gallery(zoo.Predictor("omniglot_siamese"), "known/")
     gallery.classify(["new.png"])
@@ -33,7 +34,13 @@ class Gallery:
         self._known = np.concatenate(embeddings)
         self._half_squares = np.einsum("ij,ij->i", self._known, self._known) / 2
         places = [Path(file).relative_to(folder) for file in self.files]
-        self.names = [place.parts[0] if len(place.parts) > 1 else place.stem for place in places]
+        try:
+            named = name_classes(places)[0]
+        except ZooError as error:
+            raise ZooError(
+                f"the gallery {folder}: {str(error).partition(' Say ')[0]} Give it one folder a class."
+            ) from None
+        self.names = [name or place.stem for name, place in zip(named, places, strict=True)]
 
     def _embed(self, x: np.ndarray) -> np.ndarray:
         embeddings = self.predictor.embedder(x)

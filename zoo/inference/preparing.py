@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from zoo._utils.console import say
+from zoo._utils.names import TABLE_SUFFIXES
 from zoo.data.arrays.reading import as_batch, as_numbers, pixel_factor, read_numpy, require_finite, scaled
 from zoo.errors import ZooError
 from zoo.inference.finding import find_model
@@ -56,6 +57,11 @@ def _picture_batches(items: Iterator[Any], described: Input, on_error: OnError, 
 
     def expanded() -> Iterator[Any]:
         for item in items:
+            if _is_path(item) and Path(item).suffix.lower() in TABLE_SUFFIXES and Path(item).is_file():
+                from zoo.data.images.listings import listed_files
+
+                yield from listed_files(Path(item), columns=1)
+                continue
             if not (_is_path(item) and Path(item).is_dir()):
                 yield item
                 continue

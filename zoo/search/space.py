@@ -18,6 +18,7 @@ GRID_POINTS = 4
 _FIXED_DATA = (
     "source", "seed", "test", "validation", "validation_from", "validation_per_class", "train_on", "hold_out",
     "keep_copies_together", "group", "time", "target", "classes", "positive", "task", "header", "sheet", "decimal",
+    "classes_from",
 )  # fmt: skip
 _FIXED_KEYS = ("seed", "data", *(f"data.{key}" for key in _FIXED_DATA))
 

@@ -71,6 +71,7 @@ def make_dataset(source: Source, settings: Data, fold: Fold | None = None, known
         notes=notes,
         left_out=source.left_out,
         names=source.names,
+        origin=source.origin,
         trained_on=own + known if own and known else own or known,
     )
     return task.arrange(dataset, settings)

@@ -14,6 +14,7 @@ from zoo.data.named.catalogue import NAMED, IdxSet
 from zoo.data.request import Request
 from zoo.data.sources import read_source
 from zoo.data.splits import Fold
+from zoo.errors import listing
 from zoo.models.hooks import earlier_runs
 from zoo.tasks import read_targets, task_named, task_of
 from zoo.tasks.datasets import make_dataset
@@ -55,5 +56,7 @@ def announce(dataset: Dataset) -> None:
 
     say(f"Data: {dataset.facts.source}: {sizes}. Input size {'x'.join(map(str, described.shape))}.")
     say(f"Task: {outcome.task}{target} ({task_of(outcome).summary}).")
+    if dataset.origin and (classes := (dataset.singles or dataset).outcome.classes):
+        say(f"Classes: {len(classes):,}, named after {dataset.origin} ({listing(classes, 6)}).")
     for column in described.columns:
         say(f"  {column.name}: {column.account}")

@@ -1,5 +1,6 @@
 """Tables that list image files, one or two a row, by their paths or by ids that are the files' names."""
 
+import re
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import replace
@@ -21,11 +22,31 @@ from zoo.data.tables.targets import TableTargets, named_targets
 from zoo.errors import ZooError, listing
 
 _ROWS_LOOKED_AT = _COLUMNS_LOOKED_AT = 20
+_PATH_AND_MORE = re.compile(r"(.+?\.\w{3,4}) (.+)")
+_USUAL_TARGETS = ("label", "labels", "class", "classname", "target", "tags", "category")
+
+
+def _split_at_spaces(table: Table) -> Table:
+    """A list such as "cats/my cat.jpg 3", which a reader of tables finds to have one column."""
+    if len(table.names) > 1:
+        return table
+    lines = [tidy(cell) for cell in table.cells(0, range(table.count))]
+    rows = [
+        match and [match[1], *match[2].split()] for match in map(_PATH_AND_MORE.fullmatch, [table.names[0], *lines])
+    ]
+    rows = rows if table.has_header and rows[0] and "." in table.names[0] else rows[1:]
+    if not all(rows) or not any(has_picture_suffix(row[0]) for row in rows if row):
+        return table
+    cells = [row for row in rows if row]
+    if len({len(row) for row in cells}) > 1 or not all(cell.isdecimal() for cell in cells[0][1:-1]):
+        cells = [[row[0], " ".join(row[1:])] for row in cells]  # The labels have spaces too.
+    return Table(table.title, [f"column{number + 1}" for number in range(len(cells[0]))], False, cells)
 
 
 class Listing:
     def __init__(self, table: Table, by_id: bool) -> None:
         """With `by_id`, a table that has no paths may name the images in and under its folder."""
+        table = _split_at_spaces(table)
         self.table, self.home = table, Path(table.title).parent
         rows, columns = range(min(table.count, _ROWS_LOOKED_AT)), range(min(len(table.names), _COLUMNS_LOOKED_AT))
         cells = [[tidy(cell) for cell in table.cells(index, rows)] for index in columns]
@@ -44,9 +65,16 @@ class Listing:
         return found
 
     def _file(self, cell: str, row: int) -> str:
-        """A path is relative to the table's own folder, with either kind of slash."""
+        """A path is relative to the table's own folder or to one under it, with either kind of slash."""
         path = self.home / cell.replace("\\", "/")
-        if path.name != cell or path.is_file() or not (found := self._by_name.get(cell)):
+        if path.is_file():
+            return str(path)
+        folders = path.relative_to(self.home).parts[:-1] if path.is_relative_to(self.home) else path.parts
+        if not (
+            found := [
+                file for file in self._by_name.get(path.name, ()) if Path(file).parts[-1 - len(folders) : -1] == folders
+            ]
+        ):
             return str(path)
         if len(found) > 1:
             raise ZooError(f'{self.table.place(row)}: "{cell}" could be {listing(found, 3)}. Give the whole path.')
@@ -76,7 +104,14 @@ class Listing:
         if not others:
             raise ZooError(f"{table.title} lists images, but has no column of labels.")
         names = request.settings.target or [name for name in known if table.index(name) is not None]
-        return named_targets(table, names) or others[-1:]
+        usual = [index for index in others if name_key(table.names[index]) in _USUAL_TARGETS]
+        if len(found := named_targets(table, names) or usual or others) > 1 and not names:
+            choices = listing(table.names[index] if table.has_header else index + 1 for index in others)
+            raise ZooError(
+                f"{table.title} has several possible targets: {choices}. "
+                "Name one with --target, or tags with commas between them."
+            )
+        return found
 
     def source(self, request: Request) -> Source:
         table, files, parts = self.table, self.files(2), self._parts()
@@ -89,12 +124,14 @@ class Listing:
         unlabelled = [(file, "it has no label") for file in files[~kept, 0].tolist()]
         listed = files[kept, 0] if files.shape[1] == 1 else files[kept]
         source = image_source(Path(table.title), listed, targets.take(kept), parts[kept], request)
-        return replace(source, left_out=[*source.left_out, *unlabelled])
+        return replace(source, left_out=[*source.left_out, *unlabelled], origin=f"the column {listing(targets.names)}")
 
 
 def listed_files(path: Path, columns: int) -> list[str]:
     """The files in a table's first columns of images, row by row."""
     with closing(open_table(path)) as table:
         if len((found := Listing(table, by_id=True)).columns) < columns:
-            raise ZooError(f"{path} needs {columns} columns of image paths.")
+            raise ZooError(
+                f"{path} needs {'a column' if columns == 1 else f'{columns} columns'} of image paths or ids."
+            )
         return found.files(columns).ravel().tolist()

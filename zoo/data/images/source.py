@@ -1,9 +1,8 @@
 """Image files as a data source."""
 
 import hashlib
-import unicodedata
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from zoo.data.identities import Identities, joined
 from zoo.data.images.cache import decoded
 from zoo.data.images.describing import choose_input
 from zoo.data.images.finding import contents, image_files
+from zoo.data.images.naming import name_classes
 from zoo.data.labels import check_class_count
 from zoo.data.request import Request
 from zoo.data.targets import Targets
@@ -39,36 +39,44 @@ def _split_folders(root: Path, notes: list[str]) -> list[tuple[int, Path]]:
     return [(TRAIN, root)]
 
 
+def _in_one_spelling(labels: list[str], parts: np.ndarray) -> list[str]:
+    """Letter case may differ between the splits, but within the first "a" and "A" are two classes."""
+    first = {label for label, part in zip(labels, parts, strict=True) if part == parts[0]}
+    spellings = {label.casefold(): label for label in first} | {label: label for label in first}
+    return [spellings.get(label) or spellings.get(label.casefold(), label) for label in labels]
+
+
 def read_image_folder(root: Path, request: Request) -> Source:
-    notes: list[str] = []
-    left_out: list[tuple[str, str]] = []
-    others: list[str] = []
-    found: list[tuple[str, str, int]] = []
-    spellings: dict[str, str] = {}
+    notes, others, found = list[str](), list[str](), list[tuple[str, PurePath, int]]()
     for part, folder in sorted(_split_folders(root, notes)):
-        loose, classes = contents(folder, folder, lambda _: None)
-        left_out += [(path, "it is in no class folder") for path in loose]
-        check_class_count(len(classes), str(folder))
-        names = [unicodedata.normalize("NFC", path.name).strip() for path in classes]
-        for name, path in zip(names, classes, strict=True):
-            files = list(image_files(path, others.append, top=folder))
-            if not files:
+        loose, inner = contents(folder, folder, lambda _: None)
+        check_class_count(len(inner), str(folder))
+        for path, files in [
+            (folder, loose),
+            *((path, list(image_files(path, others.append, top=folder))) for path in inner),
+        ]:
+            if not files and path != folder:
                 notes.append(f"The class folder {path.relative_to(root)} has no images, so it is left out.")
-            # Letter case may differ between the splits, but within one "a" and "A" are two classes.
-            label = name if name in spellings.values() else spellings.get(name.casefold(), name)
-            found += [(file, label, part) for file in files]
-        spellings = spellings or {name.casefold(): name for name in names} | {name: name for name in names}
-    if not found:
+            found += [(file, PurePath(file[len(str(folder)) + 1 :]), part) for file in files]
+    known = request.like.classes if request.like else ()
+    try:
+        named, origin = name_classes([place for _, place, _ in found], request.settings.classes_from, known)
+    except ZooError as error:
+        raise ZooError(f"{root}: {error}") from None
+    left_out = [
+        (file, "it is in no class folder") for (file, _, _), label in zip(found, named, strict=True) if not label
+    ]
+    if len(left_out) == len(found):
         loose_ones = f"Its {len(left_out):,} images are in no class folder. " if left_out else ""
         raise ZooError(
             f"{root} has no class folders with images. {loose_ones}Make one folder a class, as in cat/1.jpg."
         )
     left_out += [(path, "it is no image, or a link that leads back or nowhere") for path in others]
-    paths, labels, parts = map(np.array, zip(*found, strict=True))
-    source = image_source(
-        root, paths, request.read_targets(ArrayTargets(labels, str(root), are_classes=True)), parts, request
-    )
-    return replace(source, notes=[*notes, *source.notes], left_out=[*left_out, *source.left_out])
+    paths, _, parts = zip(*(each for each, label in zip(found, named, strict=True) if label), strict=True)
+    labels = np.array(_in_one_spelling(list(filter(None, named)), np.array(parts)))
+    targets = request.read_targets(ArrayTargets(labels, str(root), are_classes=True))
+    source = image_source(root, np.array(paths), targets, np.array(parts), request)
+    return replace(source, notes=[*notes, *source.notes], left_out=[*left_out, *source.left_out], origin=origin)
 
 
 def image_source(home: Path, paths: np.ndarray, targets: Targets, parts: np.ndarray, request: Request) -> Source:

@@ -4,13 +4,11 @@ import glob
 from collections.abc import Collection
 from pathlib import Path
 
+from zoo._utils.names import TABLE_SUFFIXES, WORKBOOKS
 from zoo.data.tables.cells import label_key, name_key
 from zoo.data.tables.table import Table
 from zoo.errors import ZooError, listing
 from zoo.runs.card import Input
-
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".data", ".gz", ".parquet", ".pq", *WORKBOOKS)
 
 
 def table_files(name: str | Path) -> list[Path]:
@@ -22,7 +20,7 @@ def table_files(name: str | Path) -> list[Path]:
     return sorted(
         file
         for file in found
-        if file.is_file() and file.suffix.lower() in SUFFIXES and not file.name.startswith((".", "~$"))
+        if file.is_file() and file.suffix.lower() in TABLE_SUFFIXES and not file.name.startswith((".", "~$"))
     )
 
 
