@@ -27,16 +27,24 @@ def test_the_shipped_models_fit_in_35_mb():
     assert 0 < sum(path.stat().st_size for folder in pretrained().values() for path in folder.iterdir()) < 35e6
 
 
-def test_a_run_of_format_1_opens_whole():
-    run = zoo.Run(ROOT / "tests/format_1")
+@pytest.mark.parametrize(
+    ("version", "task", "classes"), [(1, "binary", ["no", "yes"]), (2, "multilabel", ["long", "plain", "warm"])]
+)
+def test_a_run_of_each_format_opens_whole(version, task, classes):
+    run = zoo.Run(ROOT / f"tests/format_{version}")
     rows = [{"length": 1.5, "colour": "red"}, {"length": None, "colour": "blue"}]
-    expected = json.loads((ROOT / "tests/format_1/expected.json").read_text())
+    expected = json.loads((run.path / "expected.json").read_text())
     np.testing.assert_allclose(zoo.Predictor(run.path).predict(rows), expected, atol=1e-6)
     for model in (run.model, zoo.load(run.path / "model.h5")):
         np.testing.assert_allclose(model(zoo.prepare(run.path, rows)), expected, atol=1e-6)
-    assert len(run.history) == 3 and run.card.classes == ["no", "yes"]
-    again = zoo.train(run.path / "recipe.toml", data=ROOT / "tests/format_1/data.csv")
+    assert (len(run.history), run.card.task, run.card.classes) == (3, task, classes)
+    again = zoo.train(run.path / "recipe.toml", data=run.path / "data.csv")
     assert again.card.parameters == run.card.parameters
+
+
+def test_a_run_of_format_2_is_scored_on_the_rows_that_it_held_out(command):
+    _, out, err = command("evaluate", ROOT / "tests/format_2", "--data", ROOT / "tests/format_2/data.csv")
+    assert "Scoring 12 examples" in err and "0.7652" in out
 
 
 def test_a_run_from_a_newer_zoo_says_so():
