@@ -8,7 +8,7 @@ from zoo.surgery.graph import Graph, graph_of, is_functional, is_stock, leaf_lay
 
 
 def graph_forward(graph: Graph, half: bool = False) -> GraphForward:
-    """With `half`, convolutions and what lies between them compute in bfloat16."""
+    """With `half`, convolutions and transformers compute in bfloat16."""
     return RewrittenForward(graph, half) if rewrites_are_on() else GraphForward(graph)
 
 

@@ -4,7 +4,8 @@
 - Border pixels that no pooling window will reach are not computed.
 - Batch norm is one fused kernel in training. With fixed statistics it is folded into its convolution.
 - Under XLA, one small convolution and its pooling are a matrix product.
-- With `half`, convolutions and what lies between them compute in bfloat16.
+- A transformer's layers are plain matrix products, with their activations fused in.
+- With `half`, convolutions, what lies between them, and a transformer's products compute in bfloat16.
 """
 
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from typing import Any
 
 from zoo._utils.libraries import keras
 from zoo.engine.backends.chosen import backend
-from zoo.engine.cpu import pooled_product
+from zoo.engine.cpu import pooled_product, token_products
 from zoo.engine.forward import GraphForward
 from zoo.surgery.graph import Graph, Step
 from zoo.surgery.layer_names import Tensor
@@ -79,7 +80,7 @@ def _crops(graph: Graph) -> dict[Step, tuple[int, ...]]:
 class RewrittenForward(GraphForward):
     def __init__(self, graph: Graph, half: bool = False) -> None:
         super().__init__(graph)
-        self.half = half
+        self.half, self.dtype = half, "bfloat16" if half else "float32"
         self.crops = _crops(graph)
         self.followers = {step: graph.only_reader(step) for step in graph.steps if _is_conv(step)}
 
@@ -100,6 +101,10 @@ class RewrittenForward(GraphForward):
                 return put_off[step](values[0])
             if step in self.followers:
                 return self._convolve(step, values[0], training, put_off)
+            if token_products.is_dense_on_tokens(step):
+                return self._dense(step, values[0], put_off)
+            if token_products.is_plain_attention(step):
+                return token_products.attention(step, values[0], self.dtype)
             if _is_image_norm(step) and training and step.layer.trainable:
                 return backend.batch_norm(step.layer, values[0])
             if self.under_xla and training and _is_plain_dropout(step):
@@ -110,9 +115,14 @@ class RewrittenForward(GraphForward):
 
         return self.graph.run(inputs, apply)
 
+    def _dense(self, step: Step, x: Any, put_off: dict[Step, Any]) -> Any:
+        follower, then = self.graph.only_reader(step), None
+        if follower and type(follower.layer) is layers.Activation:
+            put_off[follower], then = (lambda value: value), follower.layer.activation
+        return token_products.dense(step, x, self.dtype, then)
+
     def _convolve(self, step: Step, x: Any, training: bool, put_off: dict[Step, Any]) -> Any:
-        conv, follower = step.layer, self.followers[step]
-        dtype = "bfloat16" if self.half else "float32"
+        conv, follower, dtype = step.layer, self.followers[step], self.dtype
         kernel, bias = conv.kernel, conv.bias if conv.use_bias else None
         linear = conv.activation is keras.activations.linear
         if follower and linear and _is_image_norm(follower) and not (training and follower.layer.trainable):
