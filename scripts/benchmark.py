@@ -27,6 +27,7 @@ PARTS = {
     "images": own_data.images,
     "large": own_data.large,
     "finetune": transfer.finetune,
+    "transfer_costs": transfer.costs,
     "few_shot": transfer.few_shot,
     "pairs": pairs.accuracy,
     "pair_costs": pairs.costs,

@@ -4,11 +4,10 @@ import keras
 import numpy as np
 import pytest
 from conftest import changed_by, paint, trained, untrained
-from sklearn.linear_model import Ridge
 
 import zoo
 from zoo.config.loading import load_recipe
-from zoo.models.choosing import leave_one_out_error
+from zoo.models.choosing import BEST_FROZEN
 from zoo.surgery.blocks import anatomy_of
 
 layers = keras.layers
@@ -109,10 +108,12 @@ def test_a_chosen_pooling_keeps_a_transformers_blocks():
     assert list(anatomy_of(model).blocks) == ["block1", "block2"]
 
 
-def test_finetune_takes_dinov2_for_everyday_things_and_the_run_is_whole(downloads, data):
-    run = zoo.train("finetune", data=data / "flowers/train", overrides={"data.per_class": 12, "data.image_size": 112})
-    assert "the backbone is dinov2_small" in run.card.notes[0] and not run.card.missing
-    assert run.metrics["test"]["accuracy"] > 0.7 and load_recipe(run.path).model["source"] == "dinov2_small"
+def test_finetune_takes_a_frozen_transformer_for_everyday_things_and_the_run_is_whole(downloads, data):
+    run = zoo.train("finetune", data=data / "flowers/train", overrides={"data.per_class": 8, "data.image_size": 32})
+    model = load_recipe(run.path).model
+    assert (model["source"], model["pooling"], model["least_side"]) == (BEST_FROZEN, "stages", 224)
+    assert run.metrics["test"]["accuracy"] > 0.6 and len(run.history) == 1 and not run.card.missing
+    assert run.model.get_layer("features").output.shape == (None, 5 * 384)
     assert zoo.replace_head(run.model, 2, blocks=2).get_layer("features").output.shape == (None, 384)
 
 
@@ -122,18 +123,5 @@ def test_finetune_unfreezes_for_unfamiliar_pictures_and_not_for_everyday_ones(do
     assert ([stage.name for stage in signs.recipe.fits], signs.recipe.model["blocks"]) == (["head", "backbone"], 4)
     assert [stage.name for stage in flowers.recipe.fits] == ["only the head"]
     centred = keras.Model(flowers.model.input, flowers.model.get_layer("features").output)(flowers.dataset.train.x[:40])
-    assert np.sqrt(np.mean(np.sum(np.square(centred), axis=1))) == pytest.approx(1, abs=0.2)
-
-
-def test_the_leave_one_out_error_is_that_of_leaving_one_out():
-    rng = np.random.default_rng(0)
-    x, y = rng.normal(size=(12, 5)), np.arange(12) % 3
-    centred = x - x.mean(axis=0)
-    z, targets = np.c_[centred / np.sqrt((centred**2).sum(axis=1).mean()), np.ones(12)], np.eye(3)[y]
-    guesses = [
-        Ridge(fit_intercept=False).fit(np.delete(z, n, 0), np.delete(targets, n, 0)).predict(z[[n]])[0]
-        for n in range(12)
-    ]
-    assert leave_one_out_error(x, targets) == pytest.approx(
-        np.mean((guesses - targets) ** 2) / targets.var(axis=0).mean()
-    )
+    assert centred.shape == (40, 64 + 128 + 256 + 512 + 512)
+    np.testing.assert_allclose(np.linalg.norm(centred, axis=1), 1, atol=1e-5)

@@ -168,6 +168,9 @@ class Fit(Section):
         default=0, description='Freeze this many blocks, or up to the named block, or "body": all but the head.'
     )
 
+    closed_form: bool = Field(
+        default=False, description="Solve for a head on centred features by ridge regression, unless a key needs steps."
+    )
     undo_if_worse: bool = Field(
         default=True, description="Undo a stage after the first if it validates clearly worse. Not one that prunes."
     )
@@ -175,7 +178,8 @@ class Fit(Section):
     train_batch_norm: bool = Field(default=False, description="Let a pretrained model's batch-norm statistics move.")
     cache_features: bool = Field(default=True, description="Compute the frozen part's output once where that is exact.")
     precision: Literal["float32", "bfloat16", "auto"] = Field(
-        default="float32", description='For convolutions in training. "auto" is bfloat16 on CPUs that have it.'
+        default="float32",
+        description='For convolutions and transformers in training. "auto" is bfloat16 on CPUs that have it.',
     )
     shards: Annotated[int, Field(ge=1, le=64)] | Literal["auto", "cores"] = Field(
         default="auto",

@@ -9,7 +9,8 @@ from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset
 from zoo.formats.opening import foreign, is_model_file
 from zoo.models.adapting import adapted, to_range
-from zoo.models.choosing import block_errors, sample_of
+from zoo.models.centring import sample_of
+from zoo.models.choosing import try_frozen
 from zoo.models.loading import load
 from zoo.models.ranges import USUAL_RANGES, Range, evident_recolouring, range_by_scores, with_probabilities
 from zoo.tasks import task_of
@@ -20,7 +21,7 @@ def _range_by_own_head(model: keras.Model, recipe: Recipe, dataset: Dataset) -> 
     task, shape = task_of(dataset.outcome), tuple(model.inputs[0].shape[1:])
     if model.outputs[0].shape[1:] != (task.width,) or None in shape or not dataset.outcome.classes:
         return None, ""
-    examples, inputs = sample_of(dataset, recipe.seed, 600), keras.Input(dataset.spec.input_shape)
+    examples, inputs = sample_of(dataset, recipe.seed), keras.Input(dataset.spec.input_shape)
     pixels = np.asarray(
         keras.Model(inputs, keras.layers.Identity()(adapted(inputs, dataset.spec, shape, to_range(0, 1))))(examples.x)
     )
@@ -28,8 +29,8 @@ def _range_by_own_head(model: keras.Model, recipe: Recipe, dataset: Dataset) -> 
 
 
 def _range_by_features(recipe: Recipe, dataset: Dataset) -> tuple[Range, str]:
-    whole = recipe.model | {"blocks": None, "head": "new"}
-    errors = {each: block_errors(whole | {"input_range": each}, recipe, dataset)[1][-1] for each in USUAL_RANGES}
+    whole = recipe.model | {"blocks": None, "least_side": 1}
+    errors = {each: try_frozen(whole | {"input_range": each}, recipe, dataset).last_stage for each in USUAL_RANGES}
     # A network of ReLUs hardly minds pixels that are too large, so the smaller ranges win a close call.
     chosen = next(each for each in USUAL_RANGES if errors[each] <= min(errors.values()) * 1.1)
     return chosen, "a linear head's error is " + ", ".join(

@@ -15,12 +15,13 @@ from zoo.models.style import Style
 from zoo.surgery.blocks import Anatomy, anatomy_of, embedding_step, feature_steps
 from zoo.surgery.copying import Copier
 from zoo.surgery.graph import Step, graph_of
-from zoo.surgery.layer_names import FEATURES, INPUTS, MEMBER_PREFIX, Tensor
+from zoo.surgery.layer_names import FEATURES, INPUTS, MEMBER_PREFIX, STAGES, Tensor
 from zoo.surgery.towers import with_one_input
 from zoo.tasks import task_for_head
 
-Pooling = Literal["auto", "average", "max", "flatten"]
+Pooling = Literal["auto", "average", "max", "flatten", "stages"]
 _MOST_VALUES_TO_FLATTEN = 8192
+_STAGES = 4
 
 
 def copier_for(anatomy: Anatomy) -> Copier:
@@ -49,10 +50,14 @@ def body(anatomy: Anatomy, x: Tensor, blocks: int | str | None, pooling: Pooling
     maps = [step for step in kept if len(step.output_shape) == 3 and step.output_shape[:2] != (1, 1)]
     # A transformer's only map is that of its patches, and cutting there would drop all of its blocks.
     attends = any(isinstance(step.layer, keras.layers.MultiHeadAttention) for step in kept)
-    if pooling != "auto" and maps and len(ends) == 1 and not attends:
+    if pooling not in ("auto", "stages") and maps and len(ends) == 1 and not attends:
         ends = [maps[-1].outputs[0]]
     copier = copier_for(anatomy)
-    rows = [copier.lay(graph.up_to(end), [x])[end] for end in ends]
+    laid = [copier.lay(graph.up_to(end), [x]) for end in ends]
+    rows = [values[end] for values, end in zip(laid, ends, strict=True)]
+    if pooling == "stages":
+        rows = [*_stage_ends(anatomy, count, laid[0]), *rows]
+        return keras.layers.Concatenate(name=STAGES)([_as_row(row, f"pool_stage{n}") for n, row in enumerate(rows, 1)])
     x = rows[0] if len(rows) == 1 else keras.layers.Concatenate(name="members")(rows)
     if len(x.shape) == 2:
         return x
@@ -63,6 +68,20 @@ def body(anatomy: Anatomy, x: Tensor, blocks: int | str | None, pooling: Pooling
     if len(x.shape) <= 4 and (pooling == "average" or (pooling == "auto" and (averages or large))):
         return averaged(x, "pool")
     return keras.layers.Flatten(name="flatten")(x)
+
+
+def _stage_ends(anatomy: Anatomy, count: int, values: dict[int, Tensor]) -> list[Tensor]:
+    """The outputs of up to four blocks, evenly spaced. Of the last, that is the one before it is pooled."""
+    blocks, ends = list(anatomy.blocks.values()), []
+    for number in sorted({math.ceil(count * stage / _STAGES) for stage in range(1, _STAGES + 1)}):
+        steps = [step for step in blocks[number - 1] if step.outputs[0] in values]
+        unpooled = [step for step in steps if math.prod(side or 2 for side in step.output_shape[:-1]) > 2]
+        ends += [values[step.outputs[0]] for step in (unpooled or steps)[-1:]]
+    return ends
+
+
+def _as_row(x: Tensor, name: str) -> Tensor:
+    return averaged(x, name) if len(x.shape) <= 4 else keras.layers.Flatten(name=name)(x)
 
 
 def averaged(x: Tensor, name: str | None = None) -> Tensor:

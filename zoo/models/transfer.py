@@ -1,6 +1,8 @@
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -16,6 +18,7 @@ from zoo.formats.opening import foreign, is_model_file
 from zoo.models import choosing, parts
 from zoo.models.adapting import Recolouring, adapted, application_recolouring, to_range
 from zoo.models.building import build_model
+from zoo.models.centring import centre_features
 from zoo.models.choosing_range import settle_range
 from zoo.models.cutting import Pooling, body, copier_for
 from zoo.models.hooks import Hooks
@@ -36,6 +39,14 @@ def is_backbone(name: str) -> bool:
     return traits_of({"builder": name}).get("backbone", False)
 
 
+def _enlarged(spec: DataSpec, side: int) -> DataSpec:
+    """With at least as many pixels as a square of that side, in the same proportions."""
+    sides, channels = spec.input_shape[:2], spec.input_shape[2:]
+    if len(sides) < 2 or math.prod(sides) >= side**2:
+        return spec
+    return replace(spec, input_shape=(*(round(each * side / math.sqrt(math.prod(sides))) for each in sides), *channels))
+
+
 class _Choices(Hooks):
     def earlier_runs(self, options: Mapping[str, Any]) -> list[Run]:
         source = options["source"]
@@ -49,7 +60,7 @@ class _Choices(Hooks):
 
     def adapt(self, model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
         if recipe.model["centre"] is True and recipe.model["head"] == "new":
-            choosing.centre_features(model, recipe, dataset)
+            centre_features(model, recipe, dataset)
 
 
 @register_model("transfer", paths=("source", "weights"), hooks=_Choices())
@@ -63,10 +74,17 @@ def transfer(
         Count | str | None, Field(description='Keep this many, up to this one, or "auto". Default: all.')
     ] = None,
     head: Annotated[Literal["new", "keep"], Field(description="Whether the old head is trained again.")] = "new",
-    pooling: Annotated[Pooling, Field(description="How a last feature map becomes a row.")] = "auto",
+    pooling: Annotated[
+        Pooling,
+        Field(description='How a last feature map becomes a row. "stages" adds the averages of earlier blocks.'),
+    ] = "auto",
     centre: Annotated[
         bool | Literal["auto"], Field(description='Give the features mean 0 and length 1. "auto": if they stay frozen.')
     ] = "auto",
+    least_side: Annotated[
+        Count | Literal["auto"],
+        Field(description='Enlarge pictures to about this for a published model. "auto": 96, or 224 for a ViT.'),
+    ] = 1,
     tower: Annotated[Literal["left", "right"], Field(description="Which tower of a pair model.")] = "left",
     input_range: Annotated[
         tuple[float, float] | Literal["auto", "none"],
@@ -78,14 +96,14 @@ def transfer(
 ) -> keras.Model:
     """The first blocks of a trained model, under a new head."""
     recolouring: Recolouring | None = None if isinstance(input_range, str) else to_range(*input_range)
-    if "auto" in (source, blocks):
+    if "auto" in (source, blocks) or least_side == "auto":
         raise ZooError(
             '"auto" is settled on the data, so it works only for the model of a recipe that is being trained.'
         )
     if is_backbone(source):
-        model = build_model({"builder": source, "weights": weights}, spec)
+        model = build_model({"builder": source, "weights": weights}, _enlarged(spec, least_side))
     elif checkpoint := published(source):
-        model = build_network(checkpoint, spec, weights)
+        model = build_network(checkpoint, _enlarged(spec, least_side), weights)
     else:
         model = load(source)
         if is_model_file(source):
@@ -110,7 +128,10 @@ def transfer(
     anatomy = anatomy_of(model)
     if head == "new":
         features = body(anatomy, x, blocks, pooling)
-        features = keras.layers.Rescaling(1.0, name=CENTRE)(features) if centre is True else features
+        if centre is True:
+            features = keras.layers.Rescaling(1.0, name=CENTRE)(features)
+        if centre is True and pooling == "stages":
+            features = keras.layers.UnitNormalization(name="pool_length")(features)
         return keras.Model(inputs, parts.head(features, spec, Style(dropout=dropout, l2=l2)))
     if blocks or model.outputs[0].shape[-1] != spec.outputs:
         raise ZooError(

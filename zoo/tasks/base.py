@@ -154,6 +154,10 @@ class Task(ABC):
         """The targets as columns that a linear model can be fitted to."""
         return y - y.mean(axis=0)
 
+    def as_logits(self, y: np.ndarray, spec: DataSpec) -> np.ndarray:
+        """The targets as a column for each logit, such that a multiple of them is a right answer."""
+        return 2.0 * y.reshape(len(y), -1) - 1
+
     def exercises(self, model: keras.Model, dataset: Dataset, fits: Sequence[Fit], seed: int) -> list[Exercise]:
         return [Exercise(model, dataset, fit) for fit in fits]
 

@@ -137,6 +137,9 @@ class Multiclass(Task):
     def as_numbers(self, y: np.ndarray) -> np.ndarray:
         return (y[:, None] == np.arange(len(self.outcome.classes))).astype(float)
 
+    def as_logits(self, y: np.ndarray, spec: DataSpec) -> np.ndarray:
+        return 2 * self.as_numbers(y)[:, -self.logit_count(spec.outputs) :] - 1
+
     def _figures(self, y: np.ndarray, predicted: np.ndarray) -> dict[str, np.ndarray]:
         count = len(self.outcome.classes)
         right, true, said = (np.bincount(each, minlength=count) for each in (y[y == predicted], y, predicted))

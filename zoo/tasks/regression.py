@@ -104,6 +104,9 @@ class Regression(Task):
         names = like.targets if like and len(like.targets) == outputs else _numbered(outputs)
         return Outcome(task=cls.name, targets=names)
 
+    def as_logits(self, y: np.ndarray, spec: DataSpec) -> np.ndarray:
+        return (y - np.array(spec.target_offset)) / np.array(spec.target_scale)
+
     def measures(self, y: np.ndarray, outputs: np.ndarray) -> Measures:
         errors, variances = outputs.astype(np.float64) - y, y.var(axis=0, dtype=np.float64)
         return {

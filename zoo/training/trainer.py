@@ -28,6 +28,7 @@ from zoo.tasks import task_of
 from zoo.training.checks import check_model
 from zoo.training.progress import progress
 from zoo.training.range_test import range_test
+from zoo.training.solving import is_solvable, solve
 from zoo.training.stage import Stage, batch_size_of
 from zoo.training.trained import Record, Trained
 
@@ -120,6 +121,11 @@ class Trainer:
     def _run_stage(self, index: int) -> None:
         stage = self.stage(index)
         name = stage.fit.name or str(index + 1)
+        if is_solvable(stage):
+            self._add_history(name, [{"epoch": 1, "step": 1, **solve(stage)}], [])
+            self._note(name, "The head was solved by ridge regression. To train it by steps, set fit.epochs.")
+            self.record.stages_done += 1
+            return
         engine = self._engine = stage.engine(self._rate(stage, f"{index + 1}"))
         total, per_epoch = engine.learner.total_steps, engine.learner.batches.steps_per_epoch
         title = f"stage {name}  " if self.recipe.stages else ""
@@ -136,14 +142,17 @@ class Trainer:
                 weight.assign(np.where(np.abs(values := weight.numpy()) < stage.fit.zero_below, 0, values))
         self._close_stage(engine, name)
 
-    def _close_stage(self, engine: Engine, name: str) -> None:
+    def _add_history(self, name: str, rows: list[dict[str, float]], curve: list[list[float]]) -> None:
         record = self.record
         epochs, steps = (record.history[-1]["epoch"], record.history[-1]["step"]) if record.history else (0, 0)
-        for row in engine.tally.history:
+        for row in rows:
             record.history.append(
                 {"epoch": 0, "stage": name} | row | {"epoch": epochs + row["epoch"], "step": steps + row["step"]}
             )
-        record.curve += [[steps + step, *rest] for step, *rest in engine.tally.curve]
+        record.curve += [[steps + step, *rest] for step, *rest in curve]
+
+    def _close_stage(self, engine: Engine, name: str) -> None:
+        self._add_history(name, engine.tally.history, engine.tally.curve)
         for callback in engine.callbacks:
             if isinstance(callback, EarlyStopping) and callback.best_weights and callback.best_step < engine.step:
                 epoch = -(-callback.best_step // engine.learner.batches.steps_per_epoch)
@@ -155,7 +164,7 @@ class Trainer:
                     for key, value in callback.before.items()
                 )
                 self._note(name, f"It took the validation {', '.join(changes)}, so it is undone.")
-        record.stages_done += 1
+        self.record.stages_done += 1
         self._engine = self._resumed = None
 
 

@@ -1,0 +1,60 @@
+"""Scaling a frozen backbone's features, from the training data, so that a linear head learns well from them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from zoo._utils.libraries import keras, stock_settings
+from zoo.config.recipe import Recipe
+from zoo.data.examples import Dataset, Examples
+from zoo.surgery.graph import graph_of
+from zoo.surgery.layer_names import CENTRE, STAGES
+
+EXAMPLES = 600
+_EXAMPLES_FOR_ONE_SCALE = 48
+_VARIANCE_FLOOR = 0.3
+
+
+def sample_of(dataset: Dataset, seed: int, count: int = EXAMPLES) -> Examples:
+    return dataset.train.take(np.sort(np.random.default_rng(seed).permutation(len(dataset.train))[:count]))
+
+
+def sampled_features(
+    model: keras.Model, name: str, recipe: Recipe, dataset: Dataset, count: int = EXAMPLES
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the named layer reads for some of the training examples, and their targets."""
+    from zoo.engine.feature_store import stored_features
+    from zoo.engine.strategy import uses_bfloat16
+
+    graph = graph_of(model)
+    examples, step = sample_of(dataset, recipe.seed, count), graph.last_named(name)
+    assert step
+    return stored_features(graph.up_to(step.inputs[0]), examples, uses_bfloat16(recipe.fits[0])), examples.y
+
+
+def split_by_stage(model: keras.Model, features: np.ndarray) -> list[np.ndarray]:
+    widths = [row.shape[1] for row in model.get_layer(STAGES).input]
+    return np.split(features, np.cumsum(widths)[:-1], axis=1)
+
+
+def one_scale(features: np.ndarray) -> float:
+    """It gives centred rows the length 1, on average. Plain descent then favours the strong features, as ridge does."""
+    return 1 / max(float(np.sqrt(features.var(axis=0).sum())), 1e-6)
+
+
+def stage_scales(stages: list[np.ndarray]) -> np.ndarray:
+    """Each stage gets the same say. Within one, features are standardized, but the faintest stay faint."""
+    scales = []
+    for features in stages:
+        variance = features.var(axis=0)
+        scale = 1 / np.sqrt(variance + _VARIANCE_FLOOR * variance.mean() + 1e-12)
+        scales.append(scale * one_scale(features * scale))
+    return np.concatenate(scales)
+
+
+@stock_settings()
+def centre_features(model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
+    layer, has_stages = model.get_layer(CENTRE), recipe.model["pooling"] == "stages"
+    features, _ = sampled_features(model, CENTRE, recipe, dataset, EXAMPLES if has_stages else _EXAMPLES_FOR_ONE_SCALE)
+    layer.scale = stage_scales(split_by_stage(model, features)).tolist() if has_stages else one_scale(features)
+    layer.offset = (-features.mean(axis=0) * layer.scale).tolist()
