@@ -92,7 +92,10 @@ def settle(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
     table, plan, notes = dict(recipe.model), recipe.plan, []
     if "auto" in (table["source"], table.get("blocks")) or (plan == "auto" and recipe.plans):
         table, finding, note = _finding(table, recipe, dataset)
-        plan, notes = finding if plan == "auto" else plan, [note]
+        notes = [
+            note if plan in ("auto", finding) else f'{note} But the recipe sets the plan "{plan}", which is followed.'
+        ]
+        plan = finding if plan == "auto" else plan
     table = _with_source(table, table["source"])
     if table["centre"] == "auto":
         table["centre"] = plan == FROZEN
