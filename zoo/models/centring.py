@@ -20,14 +20,14 @@ def sample_of(dataset: Dataset, seed: int, count: int = EXAMPLES) -> Examples:
 
 
 def sampled_features(
-    model: keras.Model, name: str, recipe: Recipe, dataset: Dataset, count: int = EXAMPLES
+    model: keras.Model, recipe: Recipe, dataset: Dataset, count: int = EXAMPLES
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What the named layer reads for some of the training examples, and their targets."""
+    """What the centring layer reads for some of the training examples, and their targets."""
     from zoo.engine.feature_store import stored_features
     from zoo.engine.strategy import uses_bfloat16
 
     graph = graph_of(model)
-    examples, step = sample_of(dataset, recipe.seed, count), graph.last_named(name)
+    examples, step = sample_of(dataset, recipe.seed, count), graph.last_named(CENTRE)
     assert step
     return stored_features(graph.up_to(step.inputs[0]), examples, uses_bfloat16(recipe.fits[0])), examples.y
 
@@ -55,6 +55,6 @@ def stage_scales(stages: list[np.ndarray]) -> np.ndarray:
 @stock_settings()
 def centre_features(model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
     layer, has_stages = model.get_layer(CENTRE), recipe.model["pooling"] == "stages"
-    features, _ = sampled_features(model, CENTRE, recipe, dataset, EXAMPLES if has_stages else _EXAMPLES_FOR_ONE_SCALE)
+    features, _ = sampled_features(model, recipe, dataset, EXAMPLES if has_stages else _EXAMPLES_FOR_ONE_SCALE)
     layer.scale = stage_scales(split_by_stage(model, features)).tolist() if has_stages else one_scale(features)
     layer.offset = (-features.mean(axis=0) * layer.scale).tolist()

@@ -21,7 +21,6 @@ from zoo.models.centring import sampled_features, split_by_stage, stage_scales
 from zoo.models.published.finding import published
 from zoo.models.published.tensors import usual_shapes
 from zoo.surgery.blocks import anatomy_of
-from zoo.surgery.layer_names import CENTRE
 from zoo.tasks import task_of
 
 QUICK_TO_TRAIN, BEST_FROZEN = "resnet18", "vit_small_patch16_224.augreg_in21k_ft_in1k"
@@ -54,7 +53,7 @@ def _with_source(table: dict[str, Any], source: str) -> dict[str, Any]:
 @stock_settings()
 def try_frozen(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> Trial:
     model = build_model(table | {"pooling": "stages", "centre": True, "head": "new"}, dataset.spec)
-    features, y = sampled_features(model, CENTRE, recipe, dataset)
+    features, y = sampled_features(model, recipe, dataset)
     stages, targets = split_by_stage(model, features), task_of(dataset.outcome).as_numbers(y)
     scaled = keras.utils.normalize((features - features.mean(axis=0)) * stage_scales(stages))
     # The last part is the model's own features, and the one before it is the last block's.
