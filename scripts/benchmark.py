@@ -2,7 +2,7 @@
 
     ZOO_DATA=data python scripts/benchmark.py --peers PEERS/bin/python [PART...]
 
-PEERS is another environment, with torch, timm, fastai, keras, tensorflow, jax and keras-tuner. Run nothing else
+PEERS is another environment, with torch, timm, catboost, lightgbm, fastai, keras, tensorflow, jax and keras-tuner. Run nothing else
 meanwhile. With `--work DIR`, finished processes are remembered, so a second call goes on where the first stopped.
 """
 
@@ -10,7 +10,18 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import durability, interfaces, own_data, pairs, prediction, published, search, training, transfer
+from benchmarks import (
+    durability,
+    interfaces,
+    own_data,
+    pairs,
+    prediction,
+    published,
+    search,
+    table_suite,
+    training,
+    transfer,
+)
 from benchmarks.bench import Bench
 from pages import markdown_table, replace_section
 
@@ -24,6 +35,8 @@ PARTS = {
     "photos": prediction.fidelity,
     "published": published.beside_timm,
     "tables": own_data.tables,
+    "table_suite": table_suite.beside_boosting,
+    "table_trust": table_suite.trust,
     "images": own_data.images,
     "large": own_data.large,
     "finetune": transfer.finetune,

@@ -7,9 +7,11 @@ from typing import Any
 
 from zoo._utils import interrupts
 from zoo._utils.console import say, verbosity
-from zoo._utils.names import CARD, WORK
+from zoo._utils.files import sha256
+from zoo._utils.names import CARD, TRUST, WORK
 from zoo.config.recipe import Recipe
 from zoo.config.registry import traits_of
+from zoo.data.examples import Dataset
 from zoo.data.memory import remember
 from zoo.models.hooks import hooks_of, settled
 from zoo.report.drawing import Drawing
@@ -17,13 +19,17 @@ from zoo.runs.card import read_card
 from zoo.runs.claiming import remove_work
 from zoo.runs.folder import latest_folder
 from zoo.runs.run import Run
+from zoo.training.baselines import baselines
 from zoo.training.evidence import gather_evidence
 from zoo.training.finishing import Kept, finish, keep_model, kept_model
 from zoo.training.members import train_from_members
 from zoo.training.reading import announce, dataset_for, source_for
 from zoo.training.requesting import Job, folder_for, requested_recipe
+from zoo.training.resampling import add_cross_validation, add_split_by_time, cross_validated, on_everything
 from zoo.training.resuming import as_begun, begin, require_same_data, run_folder
 from zoo.training.scoring import held_out_outputs, make_card
+from zoo.training.trained import Trained
+from zoo.training.trusting import gather_knowledge
 
 
 def train(
@@ -64,8 +70,8 @@ def train(
 
 
 def run_recipe(recipe: Recipe, job: Job) -> Run:
-    """Recipe, data, model, stages, scores, files. A resumed run passes through the same steps."""
-    began, is_member = time.monotonic(), job.shared_data is not None
+    """A resumed run passes through the same steps."""
+    began, is_member = time.monotonic(), job.is_member
     recipe = hooks_of(recipe.model).with_data(recipe)
     out = job.out or (latest_folder(recipe.name) if job.resume else None)
     if job.resume and out:
@@ -80,30 +86,53 @@ def run_recipe(recipe: Recipe, job: Job) -> Run:
             remove_work(folder)
             return Run(folder)
         if not (kept := kept_model(folder)):
-            dataset = job.shared_data or dataset_for(recipe, source_for(recipe, job.arrays, on_free_core=drawing.load))
-            require_same_data(folder, dataset)
-            announce(dataset)
-            if not is_member:
-                drawing.load()
-            recipe, choices = settled(recipe, dataset)
-            dataset = begin(folder, recipe, dataset, choices)
-
-            if traits_of(recipe.model).get("member"):
-                trained = train_from_members(recipe, dataset, folder, job, run_recipe)
-            else:
-                from zoo.training.trainer import Trainer  # It loads Keras, which a mistake should not have to wait for.
-
-                trainer = Trainer(recipe, dataset, job.callbacks, folder)
-                say(f"Model: {recipe.model['builder']}, {trainer.model.count_params():,} parameters.")
-                trained = trainer.run()
-
-            with interrupts.deferred(trained.save):
-                outputs = held_out_outputs(trained, dataset)
-                card = make_card(recipe, dataset, trained, outputs)
-                evidence = gather_evidence(recipe, dataset, trained, card, outputs)
-            card.seconds = round(time.monotonic() - began, 2)
-            remember(folder, dataset, list(outputs))
-            kept = Kept(trained.model, card, evidence)
-            keep_model(folder, kept, trained.record.history)
+            kept = _train_and_keep(recipe, job, folder, drawing, began)
         finish(folder, kept, None if is_member else drawing)
     return Run(folder)
+
+
+def _train_and_keep(recipe: Recipe, job: Job, folder: Path, drawing: Drawing, began: float) -> Kept:
+    """Data, choices, training, scores, and the master file."""
+    source, folds = None, recipe.data.folds
+    if not (dataset := job.shared_data):
+        source = source_for(recipe, job.arrays, on_free_core=drawing.load)
+        dataset = dataset_for(on_everything(recipe) if folds else recipe, source)
+        drawing.load()
+    require_same_data(folder, dataset)
+    announce(dataset)
+    recipe, choices = settled(recipe, dataset)
+    dataset = begin(folder, recipe, dataset, choices)
+    pooled = cross_validated(recipe, source, folds, dataset.outcome.classes) if folds and source else None
+    if not (source and source.dates):
+        source = None  # A large one is not kept through training for nothing.
+
+    trained = _train(recipe, dataset, folder, job)
+    dataset = trained.dataset or dataset
+
+    with interrupts.deferred(trained.save):
+        outputs = held_out_outputs(trained, dataset)
+        card = make_card(recipe, dataset, trained, outputs, pooled and pooled.fitted_task(recipe, dataset))
+        if pooled:
+            add_cross_validation(card, pooled, dataset.train.y)
+        if source:
+            add_split_by_time(card, recipe, source)
+        if dataset.input.kind == "table" and outputs and not job.is_member:
+            card.baselines = baselines(dataset, dataset.held_out[list(outputs)[-1]])
+        evidence = gather_evidence(recipe, dataset, trained, card, outputs)
+        if not job.is_member:
+            gather_knowledge(trained, dataset, outputs, pooled).write(folder / TRUST)
+            card.checksums[TRUST] = sha256(folder / TRUST)
+    card.seconds = round(time.monotonic() - began, 2)
+    remember(folder, dataset, [split for split in outputs if dataset.held_out[split] is not dataset.train])
+    keep_model(folder, kept := Kept(trained.model, card, evidence), trained.record.history)
+    return kept
+
+
+def _train(recipe: Recipe, dataset: Dataset, folder: Path, job: Job) -> Trained:
+    if traits_of(recipe.model).get("member"):
+        return train_from_members(recipe, dataset, folder, job, run_recipe)
+    from zoo.training.trainer import Trainer  # It loads Keras, which a mistake should not have to wait for.
+
+    trainer = Trainer(recipe, dataset, job.callbacks, folder)
+    say(f"Model: {recipe.model['builder']}, {trainer.model.count_params():,} parameters.")
+    return trainer.run(may_use_validation=not job.is_member)

@@ -12,10 +12,12 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, column_or_1d, validate_data
 
 from zoo._utils.console import verbosity
+from zoo.config.loading import load_recipe
 from zoo.config.recipe import Recipe
 from zoo.data.arrays.reading import as_batch
 from zoo.data.examples import Examples
 from zoo.errors import ZooError
+from zoo.inference.table_rows import table_batches
 from zoo.runs.history import History
 from zoo.tasks.chances import per_class
 from zoo.training.reading import dataset_for, source_for
@@ -60,7 +62,7 @@ class _ZooEstimator(BaseEstimator):
     """A parameter that is None keeps the recipe's value. `overrides` sets any other key of the recipe.
 
     `hidden_layers` is a number of layers of `units` each, or a tuple of widths. With `early_stopping`,
-    `validation_fraction` of the rows is held out. Columns are standardized inside the model.
+    `validation_fraction` of the rows is held out. X is an array, or a pandas or polars frame of any columns.
     """
 
     def __init__(
@@ -83,6 +85,7 @@ class _ZooEstimator(BaseEstimator):
         early_stopping: bool | None = None,
         patience: int = 10,
         validation_fraction: float = 0.1,
+        class_weight: str | dict[Any, float] | None = None,
         random_state: Any = None,
         recipe: str = "table",
         overrides: dict[str, Any] | None = None,
@@ -95,6 +98,9 @@ class _ZooEstimator(BaseEstimator):
         changes = {key: given[name] for name, key in _RECIPE_KEYS.items() if given[name] is not None}
         if given["early_stopping"] is not None:
             changes["fit.early_stopping"] = given["early_stopping"] and {"patience": given["patience"]}
+        if isinstance(weights := given["class_weight"], dict) and task in ("binary", "multiclass"):
+            weights = {str(number): weights.get(label, 1.0) for number, label in enumerate(self.classes_.tolist())}
+        changes |= {"fit.class_weight": weights} if weights else {}
         layers, units = given["hidden_layers"], given["units"]
         if layers is not None or units is not None:
             widths = [units or 64] * (2 if layers is None else layers) if np.ndim(layers) == 0 else layers
@@ -111,21 +117,24 @@ class _ZooEstimator(BaseEstimator):
             return recipe
         return recipe.model_copy(update={"data": recipe.data.model_copy(update={"validation": 0})})
 
-    def _fit(self, x: np.ndarray, y: np.ndarray, sample_weight: Any, task: str) -> Self:
+    def _fit(self, x: Any, y: np.ndarray, sample_weight: Any, task: str) -> Self:
         from zoo.training.trainer import Trainer
 
         recipe = self._recipe(task)
-        weights = None if sample_weight is None else _check_sample_weight(sample_weight, x, ensure_non_negative=True)
+        weights = None if sample_weight is None else _check_sample_weight(sample_weight, y, ensure_non_negative=True)
         if weights is not None and not weights.any():
             raise ZooError("every sample weight is zero.")
         with verbosity(self.get_params()["verbose"]):
-            dataset = dataset_for(recipe, source_for(recipe, (x, y), fingerprint=False))
+            source = source_for(recipe, (x, y), fingerprint=False)
+            if len(source) < len(y):
+                raise ZooError(f"{source.left_out[0][0]} cannot be trained on: {source.left_out[0][1]}. Drop it.")
             if weights is not None:
-                relative = (weights / weights.mean()).astype(np.float32)
-                dataset = replace(dataset, train=replace(dataset.train, weights=relative[dataset.train.rows]))
+                source = replace(source, weights=(weights / weights.mean()).astype(np.float32))
+            dataset = dataset_for(recipe, source)
             trained = Trainer(recipe, dataset).run()
         self._network, self.history_ = _Network(trained.model), History(trained.record.history)
-        self._task = fitted_task(trained.model, dataset, held_out_outputs(trained, dataset))
+        self._task = fitted_task(recipe, trained, dataset, held_out_outputs(trained, dataset))
+        self._described, self._has_threshold = dataset.input, recipe.data.threshold != "auto"
         return self
 
     @property
@@ -135,7 +144,17 @@ class _ZooEstimator(BaseEstimator):
 
     def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self._network(validate_data(self, X, reset=False, dtype=np.float32, allow_nd=True))
+        if self._described.kind != "table":
+            return self._network(validate_data(self, X, reset=False, dtype=np.float32, allow_nd=True))
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return self._network(np.concatenate([x for _, x, _ in table_batches(X, self._described)]))
+
+    def _checked(self, X: Any, y: Any, **rules: Any) -> tuple[Any, np.ndarray]:
+        """A data frame is read as `zoo.train` reads one, with its text, gaps and dates."""
+        if not hasattr(X, "columns") or load_recipe(self.get_params()["recipe"]).wants_images:
+            return validate_data(self, X, y, allow_nd=True, multi_output=True, **rules)
+        y = validate_data(self, y=y, multi_output=True, y_numeric=rules.get("y_numeric", False))
+        return validate_data(self, X, skip_check_array=True), y
 
 
 class ZooClassifier(ClassifierMixin, _ZooEstimator):
@@ -145,7 +164,7 @@ class ZooClassifier(ClassifierMixin, _ZooEstimator):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, dtype=[np.float32, np.uint8], allow_nd=True, multi_output=True)
+        X, y = self._checked(X, y, dtype=[np.float32, np.uint8])
         check_classification_targets(y)
         self._tags_dtype = y.dtype if type_of_target(y) == "multilabel-indicator" else None
         if self._tags_dtype is not None:
@@ -161,7 +180,7 @@ class ZooClassifier(ClassifierMixin, _ZooEstimator):
     def predict(self, X: Any) -> np.ndarray:
         chances = self.predict_proba(X)
         if self._tags_dtype is None:
-            return self.classes_[chances.argmax(axis=1)]
+            return self.classes_[self._task.decide(chances) if self._has_threshold else chances.argmax(axis=1)]
         return self._task.decide(chances).astype(self._tags_dtype)
 
     def __sklearn_tags__(self) -> Any:
@@ -174,7 +193,7 @@ class ZooRegressor(RegressorMixin, _ZooEstimator):
     """ZooRegressor(hidden_layers=(64, 32), early_stopping=True).fit(X, y).predict(X)"""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float32, allow_nd=True, multi_output=True, y_numeric=True)
+        X, y = self._checked(X, y, dtype=np.float32, y_numeric=True)
         self._flat = y.ndim == 1
         return self._fit(X, y, sample_weight, "regression")
 

@@ -22,3 +22,13 @@ def test_ridge_is_scikit_learns_and_really_leaves_one_out(shape):
 def test_features_that_never_vary_give_the_mean():
     found = fit_ridge(np.ones((4, 3)), np.arange(4.0)[:, None])
     assert not found.kernel.any() and found.bias == [1.5]
+
+
+@pytest.mark.parametrize("width", [4, 40])
+def test_a_group_is_left_out_whole(width):
+    rng = np.random.default_rng(0)
+    x, y, groups = rng.normal(size=(20, width)), rng.normal(size=(20, 2)), rng.integers(0, 12, 20)
+    found = fit_ridge(x, y, groups)
+    for group in set(groups):
+        others = Ridge(found.penalty).fit(x[groups != group], y[groups != group])
+        np.testing.assert_allclose(found.left_out[groups == group], others.predict(x[groups == group]), atol=1e-8)

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -99,6 +100,19 @@ def import_library(name: str) -> Any:
     return library
 
 
+@contextmanager
+def loading_keras() -> Iterator[None]:
+    """Import it in another thread during the block, which must not import SciPy or print."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)  # Or else the import would keep each decoder waiting for the interpreter's lock.
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(import_library, "keras")
+            yield
+    finally:
+        sys.setswitchinterval(interval)
+
+
 class _OnFirstUse:
     def __init__(self, name: str) -> None:
         self._name = name
@@ -158,6 +172,7 @@ __all__ = [
     "claim_process",
     "import_library",
     "keras",
+    "loading_keras",
     "seeded",
     "stock_settings",
     "tf",

@@ -14,6 +14,7 @@ STUDY = "study.log"
 
 LEFT_OUT = "left_out.csv"
 TRAINED_ON = "trained_on.npz"
+TRUST = "trust.npz"
 FINGERPRINT, CHOICES = "fingerprint", "choices"
 CHECKPOINTS = f"checkpoint-{'[0-9]' * 8}.npz"
 

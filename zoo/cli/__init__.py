@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import typer
 
-from zoo.cli import importing, inspecting, predicting, searching, training
+from zoo.cli import explaining, importing, inspecting, predicting, searching, training
 from zoo.errors import Interrupted, ZooError
 
 app = typer.Typer(
@@ -29,6 +29,9 @@ app.command()(inspecting.show)
 app.command()(inspecting.compare)
 app.command()(predicting.evaluate)
 app.command()(predicting.predict)
+app.command()(explaining.explain)
+app.command()(explaining.audit)
+app.command()(explaining.embed)
 app.command()(predicting.export)
 app.command("import")(importing.import_model)
 

@@ -1,20 +1,23 @@
 """What the commands share: options, plugins and printed tables."""
 
+import glob
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from zoo._utils.console import quoted
-from zoo.errors import Interrupted
+from zoo.errors import Interrupted, ZooError
 
 RecipeName = Annotated[str, typer.Argument(metavar="RECIPE", help="A built-in recipe, or a TOML file.")]
 ModelName = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model's name, a run folder, a checkpoint's folder or an .onnx file.")
 ]
+Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Images, folders, .npy files or tables.")]
 Data = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="A named data set, a file or a folder.")]
 Target = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A table's column to predict.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the recipe.")]
@@ -63,3 +66,35 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     with console.capture() as captured:
         console.print(table)
     print(*(line.rstrip() for line in captured.get().splitlines()), "", sep="\n")
+
+
+def expanded(inputs: list[str]) -> list[str]:
+    """A pattern that the shell has left as it is, as those of Windows do, stands for its matches."""
+    found = []
+    for name in inputs:
+        matches = [] if os.path.lexists(name) else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
+        found += matches or [name]
+    return found
+
+
+class Failures:
+    """An input that cannot be read is reported and passed over, and the command then ends with the status 2."""
+
+    count = 0
+
+    def report(self, error: ZooError) -> None:
+        self.count += 1
+        print(f"error: {error}", file=sys.stderr)
+
+    def finish(self, output: Path) -> None:
+        if output.exists():
+            print(f"Wrote {output}.")
+        elif not self.count:
+            raise ZooError("there was no input.")
+        raise typer.Exit(2 if self.count else 0)
+
+
+def caption(columns: dict[str, Any], row: int) -> str:
+    answer = next(cells[row] for name, cells in columns.items() if name.startswith("prediction"))
+    sure = f"\n{columns['confidence'][row]:.0%}" if "confidence" in columns else ""
+    return f"{Path(columns['input'][row]).name}\n{answer}{sure}"

@@ -1,10 +1,8 @@
 """`zoo evaluate`, `zoo predict` and `zoo export`."""
 
-import glob
-import os
 import sys
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,8 +11,6 @@ import typer
 import zoo
 from zoo.cli import common
 from zoo.errors import ZooError
-
-SHEET_PICTURES = 240
 
 
 def evaluate(model: common.ModelName, data: common.Data = None, target: common.Target = None) -> None:
@@ -26,7 +22,7 @@ def evaluate(model: common.ModelName, data: common.Data = None, target: common.T
 
 def predict(
     model: common.ModelName,
-    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Images, folders, .npy files or tables.")],
+    inputs: common.Inputs,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")] = None,
     top: Annotated[int, typer.Option("--top", "--top-k", min=1, metavar="K", help="Give the K likeliest classes.")] = 1,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Give each class's probability.")] = False,
@@ -37,66 +33,67 @@ def predict(
     gallery: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Name inputs after their nearest example.")
     ] = None,
+    threshold: Annotated[float | None, typer.Option(metavar="P", help="Overrule the model's own threshold.")] = None,
+    unfamiliar: Annotated[bool, typer.Option("--unfamiliar", help="Mark inputs unlike the training data.")] = False,
+    interval: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Give a low and a high that hold this share of true values.")
+    ] = None,
 ) -> None:
     """Predict, and write CSV rows: input, prediction, confidence."""
-    from zoo._utils.files import atomic, refuse_to_overwrite
-    from zoo.inference.rows import write_rows
-    from zoo.inference.streaming import predictions
+    import numpy as np
+
+    from zoo._utils.files import refuse_to_overwrite
+    from zoo.inference.preparing import batches
+    from zoo.inference.rows import write_file, write_rows
+    from zoo.inference.streaming import Wishes, account_of, answered
 
     for path in filter(None, (output, sheet)):
         refuse_to_overwrite(path)
     if output and sheet and output.resolve() == sheet.resolve():
         raise ZooError(f"--output and --sheet are both {output}. Give each a name of its own.")
-    if sheet and sheet.suffix.lower() not in ("", ".png", ".jpg", ".jpeg", ".webp"):
-        raise ZooError(f"a contact sheet is a .png, .jpg or .webp file, which {sheet} is not.")
+    if sheet:
+        from zoo.report import sheets
+
+        sheets.check_name(sheet)
     common.import_plugins(None)
-    predictor, failures = zoo.Predictor(model), 0
+    predictor, failures = zoo.Predictor(model), common.Failures()
+    wishes, causes = Wishes(top, probabilities, threshold, unfamiliar, interval), Counter[str]()
+    wishes.check(predictor)
     shown: list[tuple[Any, str]] = []
     if sheet and predictor.card.input.kind != "image":
         raise ZooError("a contact sheet needs a model of images.")
 
-    def report(error: ZooError) -> None:
-        nonlocal failures
-        failures += 1
-        print(f"error: {error}", file=sys.stderr)
+    def results() -> Iterator[tuple[Any, dict[str, Any]]]:
+        """Each batch as the model saw it, and its columns."""
+        if gallery:
+            known = zoo.Gallery(predictor, gallery, failures.report)
+            for batch in batches(common.expanded(inputs), predictor.card.input, failures.report):
+                yield batch.x, {"input": batch.names} | known.match(batch, top)
+            return
+        for answers in answered(predictor, common.expanded(inputs), failures.report):
+            causes.update(answers.causes if predictor.knowledge.pictures or predictor.knowledge.rows else ())
+            yield np.stack([batch.x for batch in answers.batches], axis=1), wishes.columns(predictor, answers)
 
     def blocks() -> Iterator[dict[str, Any]]:
         found = False
-        for x, columns in predictions(predictor, _expanded(inputs), report, top, probabilities, gallery):
-            for row in range(min(len(x), SHEET_PICTURES - len(shown)) if sheet else 0):
-                shown.append((x[row], _caption({name: cells[row] for name, cells in columns.items()})))
+        for x, columns in results():
+            for row in range(min(len(x), sheets.MOST_PICTURES - len(shown)) if sheet else 0):
+                shown.append((x[row], common.caption(columns, row)))
             found = True
             yield columns
         if not found:
-            raise typer.Exit(2) if failures else ZooError("there was nothing to predict.")
+            raise typer.Exit(2) if failures.count else ZooError("there was nothing to predict.")
 
-    with ExitStack() as stack:
-        file: Any = sys.stdout
-        if output:
-            scratch = stack.enter_context(atomic(output, new=True))
-            file = stack.enter_context(scratch.open("w", encoding="utf-8", errors="backslashreplace", newline=""))
-        write_rows(file, blocks(), as_json or bool(output and output.suffix == ".jsonl"))
+    if output:
+        write_file(output, blocks(), as_json)
+    else:
+        write_rows(sys.stdout, blocks(), as_json)
+    if causes:
+        print(account_of(causes), file=sys.stderr)
     if sheet:
-        from zoo.report.sheets import as_picture, contact_sheet
-
-        pictures = [as_picture(x, predictor.card.input.white) for x, _ in shown]
-        with atomic(sheet, new=True) as scratch:
-            contact_sheet(pictures, [caption for _, caption in shown]).save(scratch, None if sheet.suffix else "png")
-    raise typer.Exit(2 if failures else 0)
-
-
-def _expanded(inputs: list[str]) -> list[str]:
-    """A pattern that the shell has left as it is, as those of Windows do, stands for its matches."""
-    found = []
-    for name in inputs:
-        matches = [] if os.path.lexists(name) else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
-        found += matches or [name]
-    return found
-
-
-def _caption(row: dict[str, Any]) -> str:
-    answer = next(value for name, value in row.items() if name.startswith("prediction"))
-    return f"{Path(row['input']).name}\n{answer}" + (f"\n{row['confidence']:.0%}" if "confidence" in row else "")
+        pictures = [sheets.as_picture(x, predictor.card.input.white) for x, _ in shown]
+        sheets.write_sheet(sheet, pictures, [caption for _, caption in shown])
+    raise typer.Exit(2 if failures.count else 0)
 
 
 def export(
@@ -106,7 +103,7 @@ def export(
     int8: Annotated[
         bool, typer.Option("--int8", help="ONNX or LiteRT with 8-bit weights, measured on --data.")
     ] = False,
-    raw: Annotated[bool, typer.Option("--raw", help="ONNX that takes a picture of any size.")] = False,
+    raw: Annotated[bool, typer.Option("--raw", help="ONNX that takes any picture, or raw columns.")] = False,
     data: common.Data = None,
 ) -> None:
     """Write a model in another format, and check it against the master."""

@@ -48,12 +48,16 @@ def train(
     plugin: common.Plugins = None,
     workers: common.Workers = None,
     scheduler: common.Scheduler = None,
+    folds: Annotated[
+        int | None, typer.Option(min=2, metavar="K", help="Score by cross-validation, then train on everything.")
+    ] = None,
 ) -> None:
     """Train a recipe, and save the model with its report."""
     from zoo.training.requesting import Job, folder_for, requested_recipe
 
     with common.resumable(plugin):
         common.import_plugins(plugin)
+        sets = [*(sets or ()), *([f"data.folds={folds}"] if folds else [])]
         chosen = requested_recipe(recipe, data, target or None, sets, seed)
         job = Job(out=folder_for(recipe, out, resume), resume=resume, workers=workers, scheduler=scheduler)
         from zoo.api import run_recipe

@@ -14,11 +14,11 @@ OptimizerName = Literal[
 LossName = Literal[
     "auto", "binary_crossentropy", "binary_focal_crossentropy", "categorical_crossentropy",
     "categorical_focal_crossentropy", "categorical_hinge", "cosine_classifier", "huber", "kl_divergence",
-    "log_cosh", "mae", "mean_absolute_error", "mean_squared_error", "mse", "sparse_categorical_crossentropy",
+    "log_cosh", "poisson", "mae", "mean_absolute_error", "mean_squared_error", "mse", "sparse_categorical_crossentropy",
 ]  # fmt: skip
 MetricName = Literal[
     "accuracy", "balanced_accuracy", "top_3_accuracy", "top_5_accuracy", "precision", "recall", "f1",
-    "roc_auc", "pr_auc", "log_loss", "rmse", "mse", "mae", "r2",
+    "roc_auc", "pr_auc", "log_loss", "calibration_error", "rmse", "mse", "mae", "r2",
     "mean_average_precision", "micro_f1", "macro_f1", "exact_match",
 ]  # fmt: skip
 
@@ -152,6 +152,9 @@ class Fit(Section):
     )
     loss: Loss = Field(default_factory=Loss)
     label_smoothing: Share = Field(default=0.0, description="Move this share of each label to all classes.")
+    class_weight: Literal["balanced"] | dict[str, NonNegative] | None = Field(
+        default=None, description='How much each class counts, by its name. "balanced" makes all count alike.'
+    )
     metrics: Annotated[tuple[MetricName, ...], OneOrMany] = Field(
         default=(), description="Figures for the history and the card, beside accuracy or RMSE."
     )
@@ -170,6 +173,12 @@ class Fit(Section):
 
     closed_form: bool = Field(
         default=False, description="Solve for a head on centred features by ridge regression, unless a key needs steps."
+    )
+    teacher: str | None = Field(
+        default=None, description="Distillation: train this recipe first, and learn its answers and its features."
+    )
+    views: Annotated[int, Field(ge=0)] = Field(
+        default=600, description="With a teacher: the augmented pictures that it is asked about, beside the plain ones."
     )
     undo_if_worse: bool = Field(
         default=True, description="Undo a stage after the first if it validates clearly worse. Not one that prunes."

@@ -108,7 +108,7 @@ def _plain(value: Any) -> Any:
 
 def _with_key(table: Table, key: str, value: Any) -> Table:
     # Column names and search keys may hold dots themselves.
-    most = 2 if key.startswith("data.types.") else 1 if key.startswith("search.") else 6
+    most = 2 if key.startswith(("data.types.", "fit.class_weight.")) else 1 if key.startswith("search.") else 6
     first, *rest = key.split(".", most)
     stages = stage_tables(table)
     if first == "stages" and rest:

@@ -31,7 +31,7 @@ def as_it_ran(table: Table) -> Table:
     """A run's recipe with the behaviour of the zoo that began it, so that its splits are made again as they were."""
     if table.get("format_version") == 1:
         earlier: Table = {
-            "data": {"keep_copies_together": False, "classes_from": "top"},
+            "data": {"keep_copies_together": False, "classes_from": "top", "missing": []},
             "fit": {"undo_if_worse": False},
         }
         if isinstance(model := table.get("model"), dict) and "source" in model:

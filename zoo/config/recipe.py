@@ -24,6 +24,7 @@ class Recipe(Section):
         default=0, description="Decides the splits, the first weights, the order, dropout and augmentation."
     )
     checkpoint_seconds: Positive = Field(default=30, description="The time between checkpoints.")
+    calibrate: bool = Field(default=False, description="Scale the logits so that held-out probabilities come true.")
     data: Data = Field(default_factory=Data)
     model: dict[str, Any] = Field(description="`builder`, and that builder's options.")
     fit: Fit = Field(default_factory=Fit)

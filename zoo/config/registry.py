@@ -27,6 +27,8 @@ class Traits(TypedDict, total=False):
     """It has published weights, so it can be a source for transfer."""
     member: str
     """It combines trained models, which this option describes. `model.recipe` can name a recipe to take that from."""
+    validates_itself: bool
+    """It sets validation examples aside if it is given none."""
     hooks: object
     """Its own steps in a run: a `zoo.models.hooks.Hooks`."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,21 @@ class Examples:
         weights = None if self.weights is None else self.weights[which]
         return Examples(self.source, self.rows[which], self.y[which], weights)
 
+    def __add__(self, other: "Examples") -> "Examples":
+        """Of one source."""
+        weights = None
+        if self.weights is not None:
+            weights = np.append(
+                self.weights, np.ones(len(other), np.float32) if other.weights is None else other.weights
+            )
+        return Examples(
+            self.source, np.concatenate([self.rows, other.rows]), np.concatenate([self.y, other.y]), weights
+        )
+
+    def thinned(self, most: int) -> "Examples":
+        """Evenly spaced ones."""
+        return self.take(np.linspace(0, len(self) - 1, min(most, len(self))).astype(int))
+
     def batches(self, size: int) -> Iterator["Examples"]:
         return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
 
@@ -82,6 +97,9 @@ class Source:
     """For data that comes split: TRAIN, VALIDATION or TEST for each example."""
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    dates: tuple[str, np.ndarray] | None = None
+    """A column that the examples could be split by, and its days."""
+    weights: np.ndarray | None = None
     identities: Identities | None = None
     copies: np.ndarray | None = None
     """For each row of the encoded array, a number that it shares with its copies. None where there are none."""
@@ -101,7 +119,8 @@ class Source:
         return (values if self.rows is None else values[self.rows]).reshape(len(self), -1)
 
     def examples(self, encoded: Encoded, which: np.ndarray, y: np.ndarray) -> Examples:
-        return Examples(encoded.x, which if self.rows is None else self.rows[which], y[which])
+        weights = None if self.weights is None else self.weights[which]
+        return Examples(encoded.x, which if self.rows is None else self.rows[which], y[which], weights)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,8 +138,30 @@ class Dataset:
     origin: str = ""
     trained_on: Identities | None = None
     """Of the training examples, and of those of the runs that the model starts from."""
+    identities: Identities | None = None
+    copies: np.ndarray | None = None
+    """These two are the source's, for each row of the array that the splits share."""
+    is_split_at_random: bool = False
+    """The validation examples are like any others: not the data's own, nor the latest, nor of other groups."""
+    unlabelled: Examples | None = None
+    unlabelled_fingerprint: str = ""
     singles: "Dataset | None" = None
     """For drawn pairs, the labelled examples that they are drawn from."""
+
+    def copies_of(self, examples: Examples) -> np.ndarray | None:
+        return None if self.copies is None else self.copies[examples.rows]
+
+    def with_validation_in_training(self) -> "Dataset":
+        """For a model that is validated by leaving out one example at a time. Then each example is in both splits."""
+        both, known = self.train + self.validation, self.identities and self.identities.take(self.validation.rows)
+        sizes = self.facts.examples | dict.fromkeys(("train", "validation"), len(both))
+        return replace(
+            self,
+            train=both,
+            validation=both,
+            facts=self.facts.model_copy(update={"examples": sizes}),
+            trained_on=self.trained_on and known and self.trained_on + known,
+        )
 
     @property
     def held_out(self) -> dict[str, Examples]:

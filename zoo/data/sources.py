@@ -2,6 +2,7 @@
 
 import os
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from zoo.data.arrays.source import from_python, holds_arrays, read_array_files
 from zoo.data.examples import Source
 from zoo.data.named.catalogue import NAMED
 from zoo.data.request import Request
-from zoo.data.tables.from_python import table_from_python
+from zoo.data.tables.from_python import frame_with_targets, table_from_python
 from zoo.data.tables.opening import open_like, open_table, table_files
 from zoo.data.tables.table import Table
 from zoo.errors import ZooError, unknown
@@ -27,11 +28,20 @@ def _from_table(table: Table, request: Request) -> Source:
         return read_table_source(table, request)
 
 
+def _takes_columns(request: Request) -> bool:
+    """A frame may also hold pixels, or be for a model that was trained on arrays."""
+    return request.like.input.kind == "table" if request.like else not request.images
+
+
 def read_source(data: Any, request: Request) -> Source:
     if data is None:
         raise ZooError("this recipe has no data of its own. Give it some with --data PATH.")
     if hasattr(data, "columns"):
         return _from_table(table_from_python(data), request)
+    if isinstance(data, tuple | list) and len(data) == 2 and hasattr(data[0], "columns") and _takes_columns(request):
+        table, names = frame_with_targets(*data)
+        settings = request.settings.model_copy(update={"target": tuple(names)})
+        return _from_table(table, replace(request, settings=settings))
     if not isinstance(data, str | Path):
         return from_python(data, request)
     if data in NAMED:

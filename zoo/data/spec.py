@@ -1,6 +1,8 @@
 """What a builder knows about the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from zoo._utils.libraries import keras
 from zoo.surgery.layer_names import Tensor
@@ -23,6 +25,10 @@ class DataSpec:
     offset: Factors = 0.0
     target_scale: Factors = 1.0
     target_offset: Factors = 0.0
+    log_link: bool = False
+    """A regression's outputs are `exp(z) * target_scale` instead, which suits counts and prices."""
+    sample: np.ndarray | None = field(default=None, compare=False, repr=False)
+    """Some training rows, for a builder that asked for them to lay its layers out by."""
 
 
 def rescaled(x: Tensor, scale: Factors, offset: Factors, name: str) -> Tensor:

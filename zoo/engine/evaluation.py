@@ -25,9 +25,9 @@ class Evaluator:
         widest = max(math.prod(side or 1 for side in shape) for shape in shapes)
         self.batch_size = int(np.clip(_VALUES_A_BATCH // widest, 8, 8192))
 
-        def compute(y: Any, *inputs: Any) -> list[Any]:
-            output, logits, _ = forward([keras.ops.cast(x, "float32") for x in inputs], training=False)
-            return [output, objective(y, output, logits)] if objective else [output]
+        def compute(y: Any, weights: Any, *inputs: Any) -> list[Any]:
+            output, logits, *_ = forward([keras.ops.cast(x, "float32") for x in inputs], training=False)
+            return [output, objective(y, output, logits, weights)] if objective else [output]
 
         variables = [*forward.variables, objective.units] if objective else forward.variables
         self._compute = backend.compile_function(compute, variables)
@@ -37,7 +37,8 @@ class Evaluator:
 
         for batch in examples.batches(self.batch_size):
             interrupts.check()
-            yield self._compute(batch.y, *batch.inputs)
+            weights = np.ones(len(batch), np.float32) if batch.weights is None else batch.weights
+            yield self._compute(batch.y, weights, *batch.inputs)
 
     def outputs(self, examples: Examples) -> np.ndarray:
         return np.concatenate([results[0] for results in self.stream(examples)])

@@ -13,14 +13,14 @@ from zoo.surgery.graph import Graph, Step
 MOST_BYTES = 8 * 2**30
 
 
-def _varies(step: Step) -> bool:
+def varies(step: Step) -> bool:
     """Whether a step can give another output for the same input: it trains, or it draws random numbers."""
     return bool(getattr(step.layer, "trainable_weights", None)) or hasattr(step.layer, "seed_generator")
 
 
 def fixed_part(graph: Graph, examples: int) -> int:
     """How many of the first steps always give the same output. 0 if keeping that would not pay."""
-    fixed = next((index for index, step in enumerate(graph.steps) if _varies(step)), 0)
+    fixed = next((index for index, step in enumerate(graph.steps) if varies(step)), 0)
     cut = max((cut for cut in graph.cuts() if cut <= fixed), default=0)
     if len(graph.inputs) > 1 or not any(step.weights for step in graph.steps[:cut]):
         return 0

@@ -25,7 +25,7 @@ from zoo.engine.passes import graph_forward
 from zoo.surgery.graph import Graph, is_stock
 
 _VERSION = 1
-_ROWS_AN_ENTRY = 512
+_ROWS_AN_ENTRY = 256
 _NO_EFFECT = ("name", "trainable")
 
 
@@ -50,13 +50,13 @@ def _digests(examples: Examples) -> np.ndarray:
     return np.array([hashlib.sha256(row.tobytes()).hexdigest()[:32] for row in rows], "S32")
 
 
-def _entries(key: str, wanted: np.ndarray) -> Iterator[tuple[bytes, np.ndarray]]:
+def _entries(key: str, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for folder in cache_folder("features").glob(f"{key}*/whole"):
         with suppress(OSError, ValueError, EOFError):  # Another process may be clearing it away.
             digests = np.load(folder / "digests.npy")
             if (useful := np.isin(digests, wanted)).any() and is_whole(folder):
                 os.utime(folder.parent)
-                yield from zip(digests[useful], np.load(folder / "features.npy")[useful], strict=True)
+                yield digests[useful], np.load(folder / "features.npy")[useful]
 
 
 def _computer(graph: Graph, half: bool) -> Callable[[Examples], np.ndarray]:
@@ -80,18 +80,21 @@ def stored_features(graph: Graph, examples: Examples, half: bool) -> np.ndarray:
     if not all(is_stock(step.layer) for step in graph.steps):
         return _computer(graph, half)(examples)
     key, digests = _key_of(graph, half), _digests(examples)
-    known = dict(_entries(key, digests))
-    if len(missing := np.flatnonzero([digest not in known for digest in digests])):
+    distinct, first, places = np.unique(digests, return_index=True, return_inverse=True)
+    features, is_known = (
+        np.empty((len(distinct), *graph.steps[-1].output_shape), np.float32),
+        np.zeros(len(first), bool),
+    )
+    for theirs, stored in _entries(key, distinct):
+        which = np.searchsorted(distinct, theirs)
+        features[which], is_known[which] = stored, True
+    if len(missing := np.flatnonzero(~is_known)):
         compute = _computer(graph, half)
         for start in range(0, len(missing), _ROWS_AN_ENTRY):
             if len(missing) > _ROWS_AN_ENTRY:
                 say(f"Computing features: {start:,} of {len(missing):,}.")
             which = missing[start : start + _ROWS_AN_ENTRY]
-            features = compute(examples.take(which))
-            known.update(zip(digests[which], features, strict=True))
-            cached(
-                "features",
-                key + hashlib.sha256(digests[which].tobytes()).hexdigest(),
-                partial(_write, digests[which], features),
-            )
-    return np.stack([known[digest] for digest in digests])
+            features[which] = compute(examples.take(first[which]))
+            name = key + hashlib.sha256(distinct[which].tobytes()).hexdigest()
+            cached("features", name, partial(_write, distinct[which], features[which]))
+    return features[places]

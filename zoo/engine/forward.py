@@ -9,13 +9,15 @@ import numpy as np
 
 from zoo._utils.libraries import keras
 from zoo.surgery.graph import Graph, Step, leaf_layers
-from zoo.surgery.layer_names import LOGITS, Tensor
+from zoo.surgery.layer_names import LOGITS, MEMBER_LOGITS, Tensor
 
 
 class Passed(NamedTuple):
     output: Tensor
     logits: Tensor | None
     added_losses: list[Tensor]
+    members: int = 1
+    """So many rows in a row are answers to one example."""
 
 
 def scales_columns(step: Step) -> bool:
@@ -43,7 +45,13 @@ class GraphForward:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.under_xla = graph, False
         self.logits = graph.last_named(LOGITS)
-        self.convolutions = [step for step in graph.steps if any(len(weight.shape) > 2 for weight in step.weights)]
+        members = graph.last_named(MEMBER_LOGITS)
+        self.mean_of_members = graph.only_reader(members) if members else None
+        self.convolutions = [
+            step
+            for step in graph.steps
+            if any(len(weight.shape) > 2 for weight in step.weights) and step is not members
+        ]
         self.scalings = {step: _scaling(step) for step in graph.steps if scales_columns(step)}
         held = _each_once(variable for step in graph.steps for variable in getattr(step.layer, "variables", ()))
         self.variables = [*held, *self.scalings.values()]
@@ -57,12 +65,15 @@ class GraphForward:
     def __call__(self, inputs: Sequence[Tensor], training: bool) -> Passed:
         values = self._values(inputs, training)
         logits = values[self.logits.outputs[0]] if self.logits else None
-        return Passed(keras.ops.cast(values[self.graph.output], "float32"), logits, [])
+        members = self.mean_of_members.input_shape[0] if training and self.mean_of_members else 1
+        return Passed(keras.ops.cast(values[self.graph.output], "float32"), logits, [], members)
 
     def _values(self, inputs: Sequence[Tensor], training: bool) -> dict[int, Tensor]:
         return self.graph.run(inputs, lambda step, values: self._call_layer(step, values, training))
 
     def _call_layer(self, step: Step, values: list[Tensor], training: bool) -> Tensor:
+        if training and step is self.mean_of_members:  # From here on, each member's answer is a row of its own.
+            return keras.ops.reshape(values[0], (-1, step.output_shape[0]))
         if step in self.scalings:
             return keras.ops.cast(values[0], "float32") * self.scalings[step][0] + self.scalings[step][1]
         if "training" in inspect.signature(step.layer.call).parameters:

@@ -30,6 +30,12 @@ def _updated_in_turns(norms: list[Any], turns: int) -> Iterator[None]:
             norm.momentum = momentum
 
 
+def _repeated(values: Tensor, times: int) -> Tensor:
+    if values is None or times == 1:
+        return values
+    return keras.ops.reshape(keras.ops.stack([values] * times, axis=1), (-1, *values.shape[1:]))
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrainingStep:
     forward: Forward
@@ -73,8 +79,11 @@ class TrainingStep:
         inputs = [self._input(x, batch, number) for number in range(batch["rows"].shape[1])]
 
         def total_loss() -> tuple[Tensor, Any]:
-            output, logits, added = self.forward(inputs, training=True)
-            loss = share * self.objective(batch["y"], output, logits, batch.get("weights"))
+            output, logits, added, members = self.forward(inputs, training=True)
+            y, weights = (_repeated(batch.get(key), members) for key in ("y", "weights"))
+            loss = share * self.objective(y, output, logits, weights)
+            if members > 1:
+                output = keras.ops.mean(keras.ops.reshape(output, (-1, members, output.shape[-1])), axis=1)
             penalties = [each.regularizer(each) for each in self.trained if each.regularizer and penalized]
             total = sum([share * each for each in added] + penalties, loss)
             return self.optimizers[0][0].scale_loss(total), (loss, output)

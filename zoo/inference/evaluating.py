@@ -30,7 +30,8 @@ def read_for(card: Card, data: Any, settings: Data, task: str | None = None) -> 
 
 def _own_held_out(source: Source, settings: Data, card: Card, memory: Memory | None) -> tuple[str, Examples]:
     """The split that the run's result is from. Without a memory it is made again, and checked against the card."""
-    if not (split := next((name for name in ("test", "validation") if name in card.metrics), None)):
+    split = memory.split if memory else next((name for name in ("test", "validation") if name in card.metrics), None)
+    if not split:
         raise ZooError(f"the model may have trained on all of {source.name}. Give other data to score it on.")
     if memory:
         return f"the {split} split", Examples(source.encode(memory.rows).x, memory.rows, memory.y)
@@ -72,7 +73,7 @@ def evaluate(model: str | Path, data: Any = None, *, target: Any = None) -> dict
     predictor = Predictor(model)
     card, settings = predictor.card, recorded_data(predictor.folder)
     if data is None and card.data.source not in NAMED:
-        if not (split := next((name for name in ("test", "validation") if card.metrics.get(name)), None)):
+        if not (split := card.result_split):
             raise ZooError(f"{model} has no scores of its own. Give labelled data with --data.")
         say(f"These are the {split} scores in the run's card. To measure anew, give --data.")
         return card.metrics[split]

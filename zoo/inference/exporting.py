@@ -41,9 +41,10 @@ def _refuse_what_cannot_be(found: Found, format: str, path: Path, int8: bool, ra
         raise ZooError("int8 is for image models: 256 steps cannot cover columns of very different sizes.")
     if raw and format != "onnx":
         raise ZooError("raw is a form of ONNX. Add --format onnx.")
-    if raw and (described.kind != "image" or described.ink_box or described.shape[2] not in (1, 3)):
+    is_photos = described.kind == "image" and not described.ink_box and described.shape[2] in (1, 3)
+    if raw and not (is_photos or described.kind == "table"):
         raise ZooError(
-            "raw is for models of grey or colour photos. What is done to handwriting cannot be put in a file."
+            "raw is for tables, and for grey or colour photos. What is done to handwriting cannot be put in a file."
         )
 
 
@@ -68,7 +69,7 @@ def export(
 ) -> Path:
     """Write a model as "keras", "h5", "savedmodel", "onnx" or "litert", with its class names inside.
 
-    `int8` is measured on `data`. A `raw` ONNX file takes a picture of any size, and resizes it itself.
+    `int8` is measured on `data`. A `raw` ONNX file takes a picture of any size, or a table's own columns.
 
         zoo.export("mnist_fast", "litert", "digits.tflite", int8=True, data="mnist")
     """
@@ -89,7 +90,10 @@ def export(
     else:
         sample = random_inputs(card.input.shape, card.input.white, len(task.inputs))
     master = Master(load(model), sample, card.for_exports)
-    changes = [partial(_taking_raw_pictures, described=card.input)] if raw else []
+    from zoo.inference.raw_tables import taking_raw_columns
+
+    taking_raw = taking_raw_columns if card.input.kind == "table" else _taking_raw_pictures
+    changes = [partial(taking_raw, described=card.input)] if raw else []
     if int8:
         write_int8(master, task, format, path, changes)
     elif raw:

@@ -1,5 +1,6 @@
 """`zoo.Predictor`."""
 
+from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -8,56 +9,81 @@ import numpy as np
 
 from zoo.errors import ZooError, listing
 from zoo.formats.onnx_files.parts import part_of
+from zoo.inference.answers import Answers
 from zoo.inference.finding import find_model
 from zoo.inference.network import Network
-from zoo.inference.preparing import as_array, batches, checked_array
+from zoo.inference.plain_rows import PlainRows
+from zoo.inference.preparing import Batch, as_array, batches, checked_array
 from zoo.surgery.layer_names import EMBEDDING
 from zoo.tasks import task_of
+from zoo.tasks.base import Task
+from zoo.trust.knowledge import read_knowledge
+
+_MADE_AGAIN = ("network", "embedder", "_rows", "_heat_maps")
 
 
 class Predictor:
     """Runs a pretrained or published model, a run or an exported .onnx file on ONNX Runtime. Threads may share one.
 
-    predictor = zoo.Predictor("mnist_best")
-    predictor.predict(["seven.png", "two.jpg"])   # one row of probabilities for each input
-    predictor.classify("seven.png")               # ["7"]
+    For two classes or tags, `threshold` overrules the model's own.
+
+        predictor = zoo.Predictor("mnist_best")
+        predictor.predict(["seven.png", "two.jpg"])   # one row of probabilities for each input
+        predictor.classify("seven.png")               # ["7"]
     """
 
-    def __init__(self, model: str | Path) -> None:
+    def __init__(self, model: str | Path, *, threshold: float | None = None) -> None:
         found = find_model(model)
         self.folder, self.card, self._graph = found.path, found.card, found.graph
-        self.classes = list(self.card.classes)
-        self.task, self._described = task_of(self.card), self.card.input
-        self.network = Network(found.tuned or found.graph())
+        self.classes, self._described = list(self.card.classes), self.card.input
+        self.task = self.task_at(threshold)
+        self.knowledge = read_knowledge(self.folder, self.card)
+        self.network = Network(found.tuned or found.graph(), self.knowledge.needs_embeddings)
 
     def __repr__(self) -> str:
         return f"<Predictor {self.card.name}: {self.card.input.kind} {self.card.input.shape}, {self.card.headline}>"
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries the model, so that it works where the run's folder is not."""
-        kept = {key: value for key, value in vars(self).items() if not isinstance(value, Network)}
+        kept = {key: value for key, value in vars(self).items() if key not in _MADE_AGAIN}
         return kept | {"_graph": partial(bytes, self._graph())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self.network = Network(self._graph())
+        self.network = Network(self._graph(), self.knowledge.needs_embeddings)
+
+    def task_at(self, threshold: float | None) -> Task:
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise ZooError(f"a threshold is a probability from 0 to 1, not {threshold}.")
+        return task_of(self.card if threshold is None else task_of(self.card).with_threshold(threshold))
+
+    @cached_property
+    def _rows(self) -> PlainRows:
+        return PlainRows(self._described)
+
+    def batches(self, inputs: Any) -> Iterator[Batch]:
+        """The inputs as the model takes them."""
+        if self._described.kind == "table" and (plain := self._rows.batch(inputs)):
+            return iter([plain])
+        return (batch for batch in batches(inputs, self._described) if len(batch.x))
+
+    def answers(self, *given: Batch) -> Answers:
+        """To one batch for each input of the model."""
+        found = self.network.outputs_and_embeddings(*(batch.x for batch in given))
+        return Answers(given, *found, self.knowledge, self._rows.encoding)
 
     def predict(self, inputs: Any, other: Any = None) -> np.ndarray:
         """One row for each input: probabilities in the order of `classes`, or values in the target's units.
 
-        Inputs are arrays, PIL images, paths or table rows, one or many. A pair model takes two such, and
-        gives the probability that each pair is the same.
+        Inputs are arrays, PIL images, paths, image bytes, open files or table rows, one or many. A pair model takes
+        two such, and gives the probability that each pair is the same.
         """
         if len(given := self.task.given(inputs, other)) > 1:
             return self._side_by_side(given)
         is_numbers = type(inputs) is np.ndarray and inputs.dtype.kind in "buif" and inputs.size
         if is_numbers and self._described.kind != "table":
             return self.network(checked_array(inputs, self._described))
-        return self._over_batches(self.network, inputs, self.task.width)
-
-    def _over_batches(self, network: Network, inputs: Any, width: int) -> np.ndarray:
-        found = [network(batch.x) for batch in batches(inputs, self._described) if len(batch.x)]
-        return np.concatenate(found) if found else np.empty((0, width), np.float32)
+        return _joined([self.network(batch.x) for batch in self.batches(inputs)], self.task.width)
 
     def _side_by_side(self, given: list[Any]) -> np.ndarray:
         arrays = [as_array(each, self._described) for each in given]
@@ -66,7 +92,7 @@ class Predictor:
         return self.network(*arrays)
 
     def classify(self, inputs: Any, other: Any = None) -> list[Any]:
-        """The predicted class of each input. Of two classes, the card's threshold decides."""
+        """The predicted class of each input. Of two classes, the threshold decides."""
         return self.task.classify(self.predict(inputs, other))
 
     @cached_property
@@ -77,4 +103,64 @@ class Predictor:
 
     def embed(self, inputs: Any) -> np.ndarray:
         """One row for each input: a pair model's first tower's output, or what another model's head reads."""
-        return self._over_batches(self.embedder, inputs, 0)
+        return _joined([self.embedder(batch.x) for batch in self.batches(inputs)], 0)
+
+    def require(self, what: str, part: object) -> None:
+        if not part:
+            raise ZooError(
+                f"{self.card.name} is missing what {what} needs. Only a run folder that this zoo trained has that, "
+                "and not an older run, an export or a published model. Train it again."
+            )
+
+    def require_familiarity(self) -> None:
+        self.require("the check for unfamiliar inputs", self.knowledge.pictures or self.knowledge.rows)
+
+    def require_intervals(self) -> None:
+        if not self.task.has_intervals:
+            raise ZooError(f"an interval is for a model that predicts numbers, but this one is {self.task.name}.")
+        self.require("an interval, the errors on held-out examples,", self.knowledge.errors)
+
+    def unfamiliar(self, inputs: Any) -> np.ndarray:
+        """For each input, whether it is unlike what the model was trained on, so that its answer means little."""
+        self.require_familiarity()
+        answers = (self.answers(*[batch] * len(self.task.inputs)) for batch in self.batches(inputs))
+        return np.array([bool(cause) for each in answers for cause in each.causes], bool)
+
+    def interval(self, inputs: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """The lows and the highs between which this share of the true values lie, each shaped as `predict`'s result."""
+        self.require_intervals()
+        found = [self.answers(batch).interval(level) for batch in self.batches(inputs)]
+        return _joined([low for low, _ in found], self.task.width), _joined(
+            [high for _, high in found], self.task.width
+        )
+
+    @cached_property
+    def _heat_maps(self) -> Any:
+        from zoo.trust.heat_maps import HeatMaps
+
+        return HeatMaps(self._graph())
+
+    def reasons(self, x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """As `explain`, for prepared inputs and the model's outputs on them."""
+        if len(self.task.inputs) > 1 or self._described.kind == "array":
+            raise ZooError("reasons are given for a model of one picture, or of a table's named columns.")
+        if self._described.kind == "image":
+            columns = self.task.explained(outputs)
+            return self._heat_maps(x, outputs.argmax(axis=1) if outputs.shape[1] == len(self.classes) else columns)
+        self.require("an explanation, a few training rows,", self.knowledge.background)
+        assert self.knowledge.background
+        columns, slices = self.task.explained(outputs), self._rows.encoding.slices
+        return self.knowledge.background.contributions(self.network, x, columns, slices)
+
+    def explain(self, inputs: Any) -> np.ndarray:
+        """For pictures, heat maps from 0 to 1 of what speaks for the likeliest class: (n, rows, columns).
+
+        For a table, what each used column adds to the prediction, which sums to that less the average one:
+        (n, columns). The prediction is the first target, or the probability of the positive or the likeliest class.
+        """
+        sides = len(self.task.inputs)
+        return _joined([self.reasons(each.x, self.network(*[each.x] * sides)) for each in self.batches(inputs)], 0)
+
+
+def _joined(blocks: list[np.ndarray], width: int) -> np.ndarray:
+    return np.concatenate(blocks) if blocks else np.empty((0, width), np.float32)

@@ -24,6 +24,8 @@ OnError = Callable[[ZooError], None]
 class Batch:
     names: Sequence[str]
     x: np.ndarray
+    values: Any = None
+    """Of a table, its rows before they were encoded."""
 
 
 def raise_it(error: ZooError) -> None:
@@ -35,7 +37,8 @@ def _is_path(item: Any) -> bool:
 
 
 def _is_picture(item: Any) -> bool:
-    return hasattr(item, "getexif") or (_is_path(item) and not os.fspath(item).lower().endswith(".npy"))
+    is_content = isinstance(item, bytes | bytearray) or hasattr(item, "getexif") or hasattr(item, "read")
+    return is_content or (_is_path(item) and not os.fspath(item).lower().endswith(".npy"))
 
 
 def checked_array(values: Any, described: Input, what: str = "the input") -> np.ndarray:
@@ -76,7 +79,7 @@ def _picture_batches(items: Iterator[Any], described: Input, on_error: OnError, 
 
     def readable() -> Iterator[tuple[str, np.ndarray]]:
         for item, pixels in on_all_cores(lambda item: read_pixels(item, described), expanded()):
-            name = os.fspath(item) if _is_path(item) else "image"
+            name = os.fspath(item) if _is_path(item) else str(getattr(item, "name", "image"))
             if isinstance(pixels, ZooError):
                 on_error(ZooError(f"cannot read {name}: {pixels}."))
             else:
@@ -133,7 +136,7 @@ def batches(inputs: Any, described: Input, on_error: OnError = raise_it, report_
     if described.kind == "table":
         yield from _table_batches(inputs, described, on_error)
         return
-    items = list(inputs) if isinstance(inputs, list | tuple | Iterator) else [inputs]
+    items = list(inputs) if isinstance(inputs, list | tuple | Iterator) and not _is_picture(inputs) else [inputs]
     if isinstance(inputs, np.ndarray) and inputs.dtype.kind == "U":
         items = inputs.ravel().tolist()
     if items and not any(_is_path(item) or _is_picture(item) or isinstance(item, np.ndarray) for item in items):

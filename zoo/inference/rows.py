@@ -3,10 +3,18 @@
 import csv
 import json
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import IO, Any
 
+from zoo._utils.files import atomic
 from zoo._utils.spreadsheets import as_text
 from zoo.tasks.base import Columns
+
+
+def _for_csv(cells: Any) -> Iterable[Any]:
+    if isinstance(cells[0], bool):
+        return map(int, cells)
+    return map(as_text, cells) if isinstance(cells[0], str) else cells
 
 
 def write_rows(file: IO[str], blocks: Iterable[Columns], as_json: bool) -> None:
@@ -19,7 +27,16 @@ def write_rows(file: IO[str], blocks: Iterable[Columns], as_json: bool) -> None:
             file.writelines(json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
         else:
             if number == 0:
-                writer.writerow(columns)
-            safe = (map(as_text, cells) if isinstance(cells[0], str) else cells for cells in columns.values())
+                writer.writerow(map(as_text, columns))
+            safe = map(_for_csv, columns.values())
             writer.writerows(zip(*safe, strict=True))
         file.flush()
+
+
+def write_file(path: Path, blocks: Iterable[Columns], as_json: bool = False) -> None:
+    """A new file, which appears only when it is whole."""
+    with (
+        atomic(path, new=True) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        write_rows(file, blocks, as_json or path.suffix == ".jsonl")

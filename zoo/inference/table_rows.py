@@ -9,7 +9,7 @@ import numpy as np
 
 from zoo._utils.console import say
 from zoo.data.tables.cells import tidy
-from zoo.data.tables.encoding import encode_table, matched_columns, used_columns
+from zoo.data.tables.encoding import Encoding, Values, matched_columns, read_values, used_columns
 from zoo.data.tables.from_python import table_from_python
 from zoo.data.tables.opening import open_like
 from zoo.data.tables.reading import Reader
@@ -17,8 +17,8 @@ from zoo.data.tables.totals import decorations, labelled_totals
 from zoo.runs.card import Input
 
 
-def table_batches(source: Any, described: Input) -> Iterator[tuple[list[str], np.ndarray]]:
-    """Each row's id, or its number from 1, and its inputs. Every row with values is answered, a total too."""
+def table_batches(source: Any, described: Input) -> Iterator[tuple[list[str], np.ndarray, Values]]:
+    """Each row's id, or its number from 1, and its inputs and its values. Every row with values is answered."""
     is_file = isinstance(source, str | os.PathLike)
     with closing(open_like(source, described) if is_file else table_from_python(source)) as table:
         skipped = decorations(table) if is_file else {}
@@ -30,8 +30,15 @@ def table_batches(source: Any, described: Input) -> Iterator[tuple[list[str], np
         reader = Reader(
             table, [*skipped, *labelled_totals(table, sorted(numeric)[:3] if is_file else ())], like=described
         )
-        for rows, x in encode_table(reader, described):
-            ids = [row + 1.0 for row in rows] if id_place is None else table.cells(id_place, rows)
-            kept = np.flatnonzero(~np.isin(np.arange(rows.start, rows.stop), list(skipped)))
-            if len(kept):
-                yield [tidy(ids[place]) for place in kept.tolist()], x[kept]
+        encoding = Encoding(described.columns)
+        for rows, values in read_values(reader, described, encoding):
+            ids = list(
+                map(str, range(rows.start + 1, rows.stop + 1))
+                if id_place is None
+                else map(tidy, table.cells(id_place, rows))
+            )
+            if skipped:
+                kept = np.flatnonzero(~np.isin(np.arange(rows.start, rows.stop), list(skipped)))
+                ids, values = [ids[place] for place in kept.tolist()], values.take(kept)
+            if ids:
+                yield ids, encoding(values.numbers, values.codes), values

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from zoo._utils.libraries import keras, stock_settings
 from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset, Examples
+from zoo.models.cutting import OF_STAGES
 from zoo.surgery.graph import graph_of
 from zoo.surgery.layer_names import CENTRE, STAGES
 
@@ -20,20 +23,20 @@ def sample_of(dataset: Dataset, seed: int, count: int = EXAMPLES) -> Examples:
 
 
 def sampled_features(
-    model: keras.Model, recipe: Recipe, dataset: Dataset, count: int = EXAMPLES
-) -> tuple[np.ndarray, np.ndarray]:
-    """What the centring layer reads for some of the training examples, and their targets."""
+    model: keras.Model, recipe: Recipe, dataset: Dataset, count: int = EXAMPLES, prefix: str = ""
+) -> tuple[np.ndarray, Examples]:
+    """What the centring layer reads for some of the training examples, and those examples."""
     from zoo.engine.feature_store import stored_features
     from zoo.engine.strategy import uses_bfloat16
 
     graph = graph_of(model)
-    examples, step = sample_of(dataset, recipe.seed, count), graph.last_named(CENTRE)
+    examples, step = sample_of(dataset, recipe.seed, count), graph.last_named(prefix + CENTRE)
     assert step
-    return stored_features(graph.up_to(step.inputs[0]), examples, uses_bfloat16(recipe.fits[0])), examples.y
+    return stored_features(graph.up_to(step.inputs[0]), examples, uses_bfloat16(recipe.fits[0])), examples
 
 
-def split_by_stage(model: keras.Model, features: np.ndarray) -> list[np.ndarray]:
-    widths = [row.shape[1] for row in model.get_layer(STAGES).input]
+def split_by_stage(model: keras.Model, features: np.ndarray, prefix: str = "") -> list[np.ndarray]:
+    widths = [shape[1] for shape in model.get_layer(prefix + STAGES).get_build_config()["input_shape"]]
     return np.split(features, np.cumsum(widths)[:-1], axis=1)
 
 
@@ -43,18 +46,21 @@ def one_scale(features: np.ndarray) -> float:
 
 
 def stage_scales(stages: list[np.ndarray]) -> np.ndarray:
-    """Each stage gets the same say. Within one, features are standardized, but the faintest stay faint."""
+    """Each part gets the same say, and the last twice that. Its features are standardized, but faint ones stay so."""
     scales = []
     for features in stages:
         variance = features.var(axis=0)
         scale = 1 / np.sqrt(variance + _VARIANCE_FLOOR * variance.mean() + 1e-12)
         scales.append(scale * one_scale(features * scale))
-    return np.concatenate(scales)
+    return np.concatenate([*scales[:-1], scales[-1] * 2**0.5])
 
 
 @stock_settings()
-def centre_features(model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
-    layer, has_stages = model.get_layer(CENTRE), recipe.model["pooling"] == "stages"
-    features, _ = sampled_features(model, recipe, dataset, EXAMPLES if has_stages else _EXAMPLES_FOR_ONE_SCALE)
-    layer.scale = stage_scales(split_by_stage(model, features)).tolist() if has_stages else one_scale(features)
+def centre_features(
+    model: keras.Model, table: dict[str, Any], recipe: Recipe, dataset: Dataset, prefix: str = ""
+) -> None:
+    """`table` describes the transferred model, whose layers' names have `prefix`."""
+    layer, has_stages = model.get_layer(prefix + CENTRE), table["pooling"] in OF_STAGES
+    features, _ = sampled_features(model, recipe, dataset, EXAMPLES if has_stages else _EXAMPLES_FOR_ONE_SCALE, prefix)
+    layer.scale = stage_scales(split_by_stage(model, features, prefix)).tolist() if has_stages else one_scale(features)
     layer.offset = (-features.mean(axis=0) * layer.scale).tolist()

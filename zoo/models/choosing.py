@@ -26,6 +26,7 @@ from zoo.tasks import task_of
 QUICK_TO_TRAIN, BEST_FROZEN = "resnet18", "vit_small_patch16_224.augreg_in21k_ft_in1k"
 FROZEN, UNFROZEN = "frozen_is_enough", "unfreezing_helps"
 CLEARLY_BETTER = 0.97
+_EXAMPLES_TO_CHOOSE_ON = 300
 _LEAST_CNN_SIDE, _LEAST_TRANSFORMER_SIDE = 96, 224
 
 
@@ -53,11 +54,12 @@ def _with_source(table: dict[str, Any], source: str) -> dict[str, Any]:
 @stock_settings()
 def try_frozen(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> Trial:
     model = build_model(table | {"pooling": "stages", "centre": True, "head": "new"}, dataset.spec)
-    features, y = sampled_features(model, recipe, dataset)
-    stages, targets = split_by_stage(model, features), task_of(dataset.outcome).as_numbers(y)
+    features, examples = sampled_features(model, recipe, dataset, _EXAMPLES_TO_CHOOSE_ON)
+    stages, targets = split_by_stage(model, features), task_of(dataset.outcome).as_numbers(examples.y)
     scaled = keras.utils.normalize((features - features.mean(axis=0)) * stage_scales(stages))
     # The last part is the model's own features, and the one before it is the last block's.
-    errors = (fit_ridge(each, targets).error for each in (scaled, stages[-1], stages[max(len(stages) - 3, 0)]))
+    groups = dataset.copies_of(examples)
+    errors = (fit_ridge(each, targets, groups).error for each in (scaled, stages[-1], stages[max(len(stages) - 3, 0)]))
     return Trial(len(anatomy_of(model).blocks), *errors)
 
 
@@ -87,18 +89,24 @@ def _finding(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[d
     return own, UNFROZEN, f"{note} These pictures are new to the backbone, so it is trained too."
 
 
-def settle(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
-    table, plan, notes = dict(recipe.model), recipe.plan, []
+def _settled(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[dict[str, Any], str, list[str]]:
+    plan, notes = recipe.plan, []
     if "auto" in (table["source"], table.get("blocks")) or (plan == "auto" and recipe.plans):
         table, finding, note = _finding(table, recipe, dataset)
         notes = [
             note if plan in ("auto", finding) else f'{note} But the recipe sets the plan "{plan}", which is followed.'
         ]
         plan = finding if plan == "auto" else plan
+    return table, plan, notes
+
+
+def settle(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[dict[str, Any], Recipe, list[str]]:
+    """A transferred model's table with nothing left to choose, the recipe with its plan, and an account."""
+    table, plan, notes = _settled(table, recipe, dataset)
     table = _with_source(table, table["source"])
     if table["centre"] == "auto":
         table["centre"] = plan == FROZEN
-    settled = recipe.model_copy(update={"plan": plan if plan in recipe.plans else "auto"})
-    if table["centre"] and table["pooling"] == "auto" and settled.fits[0].closed_form:
+    recipe = recipe.model_copy(update={"plan": plan if plan in recipe.plans else "auto"})
+    if table["centre"] and table["pooling"] == "auto" and recipe.fits[0].closed_form:
         table["pooling"] = "stages"
-    return settled.model_copy(update={"model": resolve_model(table)}), notes
+    return resolve_model(table), recipe, notes

@@ -14,12 +14,13 @@ from zoo.models import parts
 from zoo.models.style import Style
 from zoo.surgery.blocks import Anatomy, anatomy_of, embedding_step, feature_steps
 from zoo.surgery.copying import Copier
-from zoo.surgery.graph import Step, graph_of
+from zoo.surgery.graph import Graph, Step, graph_of
 from zoo.surgery.layer_names import FEATURES, INPUTS, MEMBER_PREFIX, STAGES, Tensor
 from zoo.surgery.towers import with_one_input
 from zoo.tasks import task_for_head
 
-Pooling = Literal["auto", "average", "max", "flatten", "stages"]
+Pooling = Literal["auto", "average", "max", "flatten", "stages", "stage_maps"]
+OF_STAGES = ("stages", "stage_maps")
 _MOST_VALUES_TO_FLATTEN = 8192
 _STAGES = 4
 
@@ -37,8 +38,8 @@ def copier_for(anatomy: Anatomy) -> Copier:
     return Copier(rename)
 
 
-def body(anatomy: Anatomy, x: Tensor, blocks: int | str | None, pooling: Pooling = "auto") -> Tensor:
-    """A copy of the first blocks on top of `x`, down to one row of features."""
+def body(anatomy: Anatomy, x: Tensor | None, blocks: int | str | None, pooling: Pooling = "auto") -> Tensor:
+    """The first blocks, down to one row of features: a copy on top of `x` or, with none, the model's own layers."""
     graph, count = anatomy.graph, anatomy.count(blocks)
     kept = anatomy.steps(stop=count)
     if not kept:
@@ -53,11 +54,10 @@ def body(anatomy: Anatomy, x: Tensor, blocks: int | str | None, pooling: Pooling
     if pooling not in ("auto", "stages") and maps and len(ends) == 1 and not attends:
         ends = [maps[-1].outputs[0]]
     copier = copier_for(anatomy)
-    laid = [copier.lay(graph.up_to(end), [x]) for end in ends]
+    laid = [_own_values(graph.up_to(end)) if x is None else copier.lay(graph.up_to(end), [x]) for end in ends]
     rows = [values[end] for values, end in zip(laid, ends, strict=True)]
-    if pooling == "stages":
-        rows = [*_stage_ends(anatomy, count, laid[0]), *rows]
-        return keras.layers.Concatenate(name=STAGES)([_as_row(row, f"pool_stage{n}") for n, row in enumerate(rows, 1)])
+    if pooling in OF_STAGES:
+        return _side_by_side(_stage_ends(anatomy, count, laid[0]), rows if pooling == "stages" else [])
     x = rows[0] if len(rows) == 1 else keras.layers.Concatenate(name="members")(rows)
     if len(x.shape) == 2:
         return x
@@ -73,21 +73,40 @@ def body(anatomy: Anatomy, x: Tensor, blocks: int | str | None, pooling: Pooling
 def _stage_ends(anatomy: Anatomy, count: int, values: dict[int, Tensor]) -> list[Tensor]:
     """The outputs of up to four blocks, evenly spaced. Of the last, that is the one before it is pooled."""
     blocks, ends = list(anatomy.blocks.values()), []
-    for number in sorted({math.ceil(count * stage / _STAGES) for stage in range(1, _STAGES + 1)}):
+    for number in sorted(range(count, 0, -max(count // _STAGES, 1))[:_STAGES]):
         steps = [step for step in blocks[number - 1] if step.outputs[0] in values]
         unpooled = [step for step in steps if math.prod(side or 2 for side in step.output_shape[:-1]) > 2]
         ends += [values[step.outputs[0]] for step in (unpooled or steps)[-1:]]
     return ends
 
 
+def _own_values(graph: Graph) -> dict[int, Tensor]:
+    return {
+        number: tensor for step in graph.steps for number, tensor in zip(step.outputs, step.node.outputs, strict=True)
+    }
+
+
+def _side_by_side(stages: list[Tensor], last: list[Tensor]) -> Tensor:
+    """How much each stage varies from place to place, then each one's average, and then the model's own features."""
+    spreads = [_spread(x, f"pool_spread{n}") for n, x in enumerate(stages, 1) if len(x.shape) in (3, 4)]
+    means = [_as_row(x, f"pool_stage{n}") for n, x in enumerate([*stages, *last], 1)]
+    return keras.layers.Concatenate(name=STAGES)([*spreads, *means])
+
+
+def _spread(x: Tensor, name: str) -> Tensor:
+    """Half of the mean absolute deviation, which unlike the standard one needs only stock layers."""
+    deviation = keras.layers.Subtract(name=f"{name}_deviation")([x, averaged(x, f"{name}_mean", keepdims=True)])
+    return averaged(keras.layers.ReLU(name=f"{name}_above")(deviation), name)
+
+
 def _as_row(x: Tensor, name: str) -> Tensor:
     return averaged(x, name) if len(x.shape) <= 4 else keras.layers.Flatten(name=name)(x)
 
 
-def averaged(x: Tensor, name: str | None = None) -> Tensor:
+def averaged(x: Tensor, name: str | None = None, keepdims: bool = False) -> Tensor:
     """The mean of a feature map's places or of a transformer's tokens. A row stays as it is."""
     pooling = {3: keras.layers.GlobalAveragePooling1D, 4: keras.layers.GlobalAveragePooling2D}.get(len(x.shape))
-    return pooling(name=name)(x) if pooling else x
+    return pooling(name=name, keepdims=keepdims)(x) if pooling else x
 
 
 @stock_settings()

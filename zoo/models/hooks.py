@@ -27,8 +27,16 @@ class Hooks:
         """The recipe with each "auto" of the builder's chosen on the data, and an account of the choices."""
         return recipe, []
 
+    def prepare(self, recipe: Recipe, dataset: Dataset) -> Dataset:
+        """The data set as this builder's model is built for it and trained on it."""
+        return dataset
+
     def adapt(self, model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
         """Set in the new model what follows from the training data."""
+
+    def finish(self, model: keras.Model, recipe: Recipe, dataset: Dataset) -> tuple[keras.Model, list[str]]:
+        """The model to save, from the trained one, and an account."""
+        return model, []
 
     def member_recipes(self, recipe: Recipe) -> list[Recipe]:
         """Models that are trained as runs of their own. `from_members` then takes the place of training."""

@@ -15,7 +15,7 @@ from zoo.tasks import task_named
 _MOST_CELLS_TO_FLATTEN = 16 * 16
 
 
-def _require_room(weights: int) -> None:
+def require_room(weights: int) -> None:
     """Training keeps a gradient and two optimizer values beside each weight, of four bytes each."""
     require_memory(16 * weights, f"a model of {weights:,} weights", "Choose fewer units or filters.")
 
@@ -56,7 +56,7 @@ def conv_block(
     x: Tensor, style: ConvStyle, name: str, filters: int, kernel: int, pool: int, pool_padding: str = "valid"
 ) -> Tensor:
     """Convolution, pooling, activation and dropout. A map that has become too small is not shrunk further."""
-    _require_room(kernel * kernel * x.shape[-1] * filters)
+    require_room(kernel * kernel * x.shape[-1] * filters)
     x = keras.layers.Conv2D(
         filters,
         kernel,
@@ -85,7 +85,7 @@ def flattened(x: Tensor) -> Tensor:
 
 
 def dense_blocks(x: Tensor, style: Style, widths: Sequence[int], first_block: int) -> Tensor:
-    _require_room(sum(before * after for before, after in pairwise([x.shape[-1], *widths])))
+    require_room(sum(before * after for before, after in pairwise([x.shape[-1], *widths])))
     for index, units in enumerate(widths):
         name = f"block{first_block + index}"
         x = dropped(x, style.dropout if index else 0, name)

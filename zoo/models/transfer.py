@@ -20,7 +20,7 @@ from zoo.models.adapting import Recolouring, adapted, application_recolouring, t
 from zoo.models.building import build_model
 from zoo.models.centring import centre_features
 from zoo.models.choosing_range import settle_range
-from zoo.models.cutting import Pooling, body, copier_for
+from zoo.models.cutting import OF_STAGES, Pooling, body, copier_for
 from zoo.models.hooks import Hooks
 from zoo.models.loading import load
 from zoo.models.published.finding import published
@@ -31,7 +31,7 @@ from zoo.runs.folder import open_run
 from zoo.runs.run import Run
 from zoo.surgery.blocks import anatomy_of
 from zoo.surgery.graph import leaf_layers
-from zoo.surgery.layer_names import CENTRE, CHANNEL_MIXER, INPUTS
+from zoo.surgery.layer_names import CENTRE, CHANNEL_MIXER, FIXED, INPUTS
 from zoo.surgery.towers import with_one_input
 
 
@@ -55,12 +55,12 @@ class _Choices(Hooks):
 
     def settle(self, recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
         recipe, on_range = settle_range(recipe, dataset)
-        recipe, notes = choosing.settle(recipe, dataset)
-        return recipe, [*on_range, *notes]
+        table, recipe, notes = choosing.settle(recipe.model, recipe, dataset)
+        return recipe.model_copy(update={"model": table}), [*on_range, *notes]
 
     def adapt(self, model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
         if recipe.model["centre"] is True and recipe.model["head"] == "new":
-            centre_features(model, recipe, dataset)
+            centre_features(model, recipe.model, recipe, dataset)
 
 
 @register_model("transfer", paths=("source", "weights"), hooks=_Choices())
@@ -76,7 +76,9 @@ def transfer(
     head: Annotated[Literal["new", "keep"], Field(description="Whether the old head is trained again.")] = "new",
     pooling: Annotated[
         Pooling,
-        Field(description='How a last feature map becomes a row. "stages" adds the averages of earlier blocks.'),
+        Field(
+            description='How the last map becomes a row. "stages" adds earlier blocks, and "stage_maps" has only those.'
+        ),
     ] = "auto",
     centre: Annotated[
         bool | Literal["auto"], Field(description='Give the features mean 0 and length 1. "auto": if they stay frozen.')
@@ -103,7 +105,8 @@ def transfer(
     if is_backbone(source):
         model = build_model({"builder": source, "weights": weights}, _enlarged(spec, least_side))
     elif checkpoint := published(source):
-        model = build_network(checkpoint, _enlarged(spec, least_side), weights)
+        larger = _enlarged(spec, least_side)
+        model = build_network(checkpoint, spec, weights, size=() if larger == spec else larger.input_shape[:2])
     else:
         model = load(source)
         if is_model_file(source):
@@ -122,15 +125,18 @@ def transfer(
         model = with_one_input(model, tower)
         for layer in leaf_layers(model):
             # Small batches can wreck pretrained statistics. A stage's `train_batch_norm` lets them move.
-            layer.trainable = not isinstance(layer, keras.layers.BatchNormalization) and layer.name != CHANNEL_MIXER
-    inputs = keras.Input(spec.input_shape, name=INPUTS[0])
+            is_fixed = layer.name == CHANNEL_MIXER or FIXED in layer.name
+            layer.trainable = not (is_fixed or isinstance(layer, keras.layers.BatchNormalization))
+    # A network that was just built for these inputs is nobody else's, so it need not be copied.
+    is_ours = bool(published(source)) and model.inputs[0].shape[1:] == spec.input_shape and not recolouring
+    inputs = model.inputs[0] if is_ours else keras.Input(spec.input_shape, name=INPUTS[0])
     x = adapted(inputs, spec, tuple(model.inputs[0].shape[1:]), recolouring)
     anatomy = anatomy_of(model)
     if head == "new":
-        features = body(anatomy, x, blocks, pooling)
+        features = body(anatomy, None if is_ours else x, blocks, pooling)
         if centre is True:
             features = keras.layers.Rescaling(1.0, name=CENTRE)(features)
-        if centre is True and pooling == "stages":
+        if centre is True and pooling in OF_STAGES:
             features = keras.layers.UnitNormalization(name="pool_length")(features)
         return keras.Model(inputs, parts.head(features, spec, Style(dropout=dropout, l2=l2)))
     if blocks or model.outputs[0].shape[-1] != spec.outputs:

@@ -6,19 +6,27 @@ from typing import Any, Literal
 
 from zoo._utils.libraries import keras
 from zoo.config.options import InnerModel
+from zoo.config.recipe import Recipe
 from zoo.config.registry import register_model
 from zoo.config.section import Count, Counts
+from zoo.data.examples import Dataset
 from zoo.data.spec import DataSpec
+from zoo.errors import ZooError
+from zoo.models import choosing
 from zoo.models.building import build_model
+from zoo.models.centring import centre_features
+from zoo.models.hooks import Hooks
 from zoo.models.loading import load
 from zoo.models.parts import dense_blocks, head
 from zoo.models.style import Style
+from zoo.models.whitening import whitening
 from zoo.surgery.copying import Copier
 from zoo.surgery.graph import Graph, graph_of
-from zoo.surgery.layer_names import EMBEDDING, FEATURES, INPUTS, LOGITS, PROJECTION, Tensor
+from zoo.surgery.layer_names import CENTRE, EMBEDDING, FEATURES, INPUTS, LOGITS, PROJECTION, Tensor
 from zoo.surgery.towers import copy_of_tower
 from zoo.tasks import task_named
 
+_TRAINED_EMBEDDING = 128
 _FIRST_JOIN_BLOCK = 100  # Past any tower's blocks.
 
 
@@ -29,30 +37,57 @@ def _tower_graph(table: dict[str, Any], spec: DataSpec) -> Graph:
     return graph.up_to(features.outputs[0] if features else dense[-1].inputs[0] if dense else graph.output)
 
 
-@register_model("two_tower", task="pairs")
+class _Choices(Hooks):
+    def settle(self, recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
+        """A backbone is chosen as for classes. A list of pairs has none to choose by, so there a ResNet is trained."""
+        table, notes = dict(recipe.model), list[str]()
+        if table.get("tower", {}).get("source") == "auto":
+            if dataset.singles and table["shared"] and table["join"] == "cosine":
+                singles = replace(dataset.singles, spec=replace(dataset.spec, task="multiclass", outputs=2))
+                table["tower"], recipe, notes = choosing.settle(table["tower"], recipe, singles)
+            else:
+                table["tower"] = table["tower"] | {"source": choosing.QUICK_TO_TRAIN, "blocks": 4, "least_side": 1}
+        if table.get("embedding") == "auto":
+            table["embedding"] = "whitened" if recipe.plan == choosing.FROZEN else _TRAINED_EMBEDDING
+        return recipe.model_copy(update={"model": table}), notes
+
+    def adapt(self, model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
+        if dataset.singles and graph_of(model).last_named(f"tower_{CENTRE}"):
+            centre_features(model, recipe.model["tower"], recipe, dataset.singles, prefix="tower_")
+
+
+@register_model("two_tower", task="pairs", hooks=_Choices())
 def two_tower(
     spec: DataSpec,
     *,
     tower: InnerModel | None = None,
     shared: bool = True,
     join: Literal["cosine", "distance", "concatenate"] = "cosine",
-    embedding: Count | None = None,
+    embedding: Count | Literal["whitened", "auto"] | None = None,
     hidden: Counts = (10,),
     style: Style = Style(),
 ) -> keras.Model:
     """Two towers that say whether two inputs are of the same class.
 
     `tower` is any builder or pretrained model, without its head. `embedding` adds a linear layer of that width
-    to it. `hidden` and the style are for the dense layers after a concatenation.
+    to it, or with "whitened" two that play down how pictures of one class differ. "auto" is that for a frozen
+    backbone, and otherwise 128. `hidden` and the style are for the dense layers after a concatenation.
     """
+    if embedding == "whitened" and not shared:
+        raise ZooError('model.embedding = "whitened" is for shared towers.')
     layers = keras.layers
     inputs = [keras.Input(spec.input_shape, name=name) for name in INPUTS]
     towers = []
     for side in ("tower",) if shared else ("left", "right"):
-        top = [layers.Dense(embedding, use_bias=False, name=f"{side}_{PROJECTION}")] if embedding else []
+        graph = _tower_graph(tower or {"builder": "mlp"}, spec)
+        if embedding == "whitened":
+            top = [whitening(graph.steps[-1].output_shape[0])]
+        else:
+            width = _TRAINED_EMBEDDING if embedding == "auto" else embedding
+            top = [layers.Dense(width, use_bias=False, name=f"{side}_{PROJECTION}")] if width else []
         top.append((layers.UnitNormalization if join == "cosine" else layers.Identity)(name=f"{side}_{EMBEDDING}"))
         copier = Copier(lambda step, side=side: f"{side}_{step.layer.name}")  # type: ignore[misc]
-        towers.append((_tower_graph(tower or {"builder": "mlp"}, spec), copier, top))
+        towers.append((graph, copier, top))
     ends = []
     for x, (graph, copier, top) in zip(inputs, (towers[0], towers[-1]), strict=True):
         x = copier.lay(graph, [x])[graph.output]

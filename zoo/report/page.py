@@ -19,12 +19,12 @@ _TEMPLATE = jinja2.Environment(
 ).get_template("report.html")
 
 
-def mistakes_of(task: Task, evidence: Evidence) -> list[tuple[str, str, str, float]]:
-    """Each one's name, its true and its predicted answer in words, and the model's confidence."""
+def mistakes_of(task: Task, evidence: Evidence) -> list[tuple[str, str, str, str]]:
+    """Each one's name, its true and its predicted answer in words, and how wrong it is."""
     if not (found := evidence.mistakes):
         return []
     true, said = (map(task.caption, each) for each in (found.y, found.predicted))
-    return list(zip(found.names, true, said, found.confidence, strict=True))
+    return list(zip(found.names, true, said, map(task.how_wrong, found.confidence), strict=True))
 
 
 def write_report(folder: Path, draw: Callable[[Path, Card, Evidence], list[tuple[str, bytes]]] | None) -> None:
@@ -37,6 +37,7 @@ def write_report(folder: Path, draw: Callable[[Path, Card, Evidence], list[tuple
         pictures=[(title, f"data:image/png;base64,{base64.b64encode(png).decode()}") for title, png in pictures],
         classes=task.table(evidence) if evidence.split else [],
         mistakes=mistakes_of(task, evidence),
+        mistakes_title=task.mistakes_title,
         recipe=(folder / RECIPE).read_text(encoding="utf-8") if (folder / RECIPE).exists() else "",
     )
     write_text(folder / REPORT, page)

@@ -22,6 +22,20 @@ def _places(history: History) -> list[float]:
     return np.cumsum(np.where(same_stage, np.minimum(steps / np.roll(steps, 1), 1), 1)).tolist()
 
 
+def _without_spikes(axis: Any, series: list[np.ndarray]) -> None:
+    """Leave out the few values that lie so far from the rest that they would flatten them, and say so."""
+    values = np.sort(np.concatenate([[], *series]))
+    if len(values) < 8:
+        return
+    few = max(1, len(values) // 100)
+    low, high = values[few], values[-1 - few]
+    shown = values[np.abs(values - (low + high) / 2) <= 2.5 * (high - low)]
+    if high > low and len(shown) < len(values):
+        margin = 0.05 * np.ptp(shown)
+        axis.axes.set(**{f"{axis.axis_name}lim": (shown[0] - margin, shown[-1] + margin)})
+        axis.set_label_text(f"{axis.get_label_text()} ({len(values) - len(shown)} off the scale)".strip())
+
+
 def _line(axes: Any, history: History, column: str, label: str, **style: Any) -> None:
     points = [(place, row[column]) for place, row in zip(_places(history), history, strict=True) if column in row]
     if points:
@@ -44,6 +58,8 @@ def learning_curves(history: History, curve: list[list[float]], main_metric: str
             if row.get("stage") != following.get("stage"):
                 axes.axvline(place, color="grey", ls=":", lw=1)
     loss.legend()
+    for axes in (loss, metric):
+        _without_spikes(axes.yaxis, [line.get_ydata() for line in axes.lines if len(line.get_ydata()) > 2])
     rate.plot(epochs, rates, color="C2")
     rate.set(title="Learning rate", xlabel="epoch", ylim=(0, rates.max() * 1.08))
     metric.set_xlim(loss.get_xlim())
@@ -83,14 +99,17 @@ def confusion_matrix(y: np.ndarray, predicted: np.ndarray, classes: list[str]) -
     """Of many classes, those with the most mistakes."""
     errors = np.bincount(y[y != predicted], minlength=len(classes))
     shown = np.sort(np.argsort(-errors, kind="stable")[:MOST_CLASSES_DRAWN])
-    counts = np.array([np.bincount(predicted[y == label], minlength=len(classes))[shown] for label in shown])
+    whole = np.array([np.bincount(predicted[y == label], minlength=len(classes)) for label in shown])
+    counts, names = whole[:, shown], [short(classes[label], 28) for label in shown]
+    if others := ["any other"] * (len(shown) < len(classes)):
+        counts = np.column_stack([counts, whole.sum(axis=1) - counts.sum(axis=1)])
     shares = counts / np.maximum(np.bincount(y, minlength=len(classes))[shown, None], 1)
-    side = float(np.clip(2.6 + 0.28 * len(shown), 3.6, 9))
+    side = float(np.clip(2.2 + 0.28 * len(shown) + 0.05 * max(map(len, names)), 3.6, 10))
     figure, (axes,) = new_figure(1, side + 0.2, side)
     axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)
-    names = [short(classes[label]) for label in shown]
-    slanted = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 3 else {}
-    axes.set_xticks(range(len(names)), names, **slanted)
+
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
+    axes.set_xticks(range(counts.shape[1]), names + others, **slanted)
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel="predicted", ylabel="true")
     axes.grid(False)
@@ -130,6 +149,40 @@ def regression_fit(true: np.ndarray, predicted: np.ndarray, target: str) -> Figu
     residuals.scatter(predicted, true - predicted, **dots)
     residuals.axhline(0, color="grey", ls=":")
     residuals.set(title="Residuals", xlabel="predicted", ylabel="true minus predicted")
+    for axis, values in (
+        (fit.xaxis, true),
+        (fit.yaxis, predicted),
+        (residuals.xaxis, predicted),
+        (residuals.yaxis, true - predicted),
+    ):
+        _without_spikes(axis, [values])
+        axis.set_major_locator(MaxNLocator(5))
+        axis.axes.ticklabel_format(axis=axis.axis_name, scilimits=(-3, 5))
+    return figure
+
+
+@look()
+def reliability(stated: np.ndarray, true: np.ndarray) -> Figure:
+    figure, (axes,) = new_figure(1, 4.6, 4)
+    least = max(min(stated.min(), true.min()) - 0.05, 0)
+    axes.plot([least, 1], [least, 1], color="grey", ls=":", label="perfect")
+    axes.plot(stated, true, marker="o", label="a tenth of the answers each")
+    axes.set(
+        title=f"Calibration error {np.abs(stated - true).mean():.3f}", xlabel="stated probability", ylabel="came true"
+    )
+    axes.legend(loc="upper left")
+    return figure
+
+
+@look()
+def importances(names: list[str], growth: np.ndarray, loss: str) -> Figure:
+    order = np.argsort(-growth, kind="stable")[:20][::-1]
+    figure, (axes,) = new_figure(1, 7, 1 + 0.22 * len(order))
+    axes.barh(range(len(order)), growth[order])
+    axes.set_yticks(range(len(order)), [short(names[place], 32) for place in order])
+    axes.set(xlabel=f"rise in {loss.replace('mse', 'squared error').replace('_', ' ')} when the column is shuffled")
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.grid(False, axis="y")
     return figure
 
 

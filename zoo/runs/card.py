@@ -12,6 +12,8 @@ from zoo.runs.migrations import migrated_card
 
 FORMAT_VERSION = 2
 Scores = dict[str, float]
+CROSS_VALIDATED, BY_TIME = "cross-validated", "split by time"
+"""Beside the held-out splits, the names that scores can stand under."""
 
 
 class Record(BaseModel):
@@ -27,7 +29,15 @@ class Column(Record):
     fill: float = 0.0
     """What stands in for an empty cell: the training rows' median."""
     flag_empty: bool = False
+    missing: list[float] = []
+    """Codes, such as -999, that stand for an empty cell."""
     categories: list[str] = []
+    spellings: list[str] = []
+    """How the training file spelled them, where that differs."""
+    one_hot: int | None = None
+    effects: list[list[float]] = []
+    """With many categories, only the first `one_hot` get an input each, and all get these: how the target differs
+    among their rows, and how common they are."""
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     unit: str | None = None
@@ -42,7 +52,8 @@ class Column(Record):
         if self.kind == "ignored":
             return f"left out ({self.reason})"
         if self.kind == "category":
-            return f"category, {len(self.categories)} values, one-hot"
+            how = "each by how it goes with the target" if self.effects else "one-hot"
+            return f"category, {len(self.categories):,} values, {how}"
         order = {True: ", day first", False: ", month first", None: ""}[self.day_first]
         empty = ", empty cells filled and flagged" if self.flag_empty else ""
         return ("number" if self.kind == "number" else f"date{order}, as numbers") + empty
@@ -133,6 +144,8 @@ class Card(Outcome):
     data: DataFacts = Field(default_factory=DataFacts)
     parameters: int = 0
     zero_share: float = 0.0
+    baselines: dict[str, Scores] = {}
+    """The scores of simpler models, on the split that the result is from."""
     members: list[Member] = []
     notes: list[str] = []
     missing: dict[str, str] = {}
@@ -144,10 +157,13 @@ class Card(Outcome):
     seconds: float = 0.0
 
     @property
+    def result_split(self) -> str | None:
+        return next((name for name in ("test", CROSS_VALIDATED, "validation") if name in self.headlines), None)
+
+    @property
     def headline(self) -> str:
         """The main result in words, from the test split if there is one."""
-        split = next((name for name in ("test", "validation") if name in self.headlines), None)
-        return f"{split} {self.headlines[split]}" if split else "no held-out score"
+        return f"{self.result_split} {self.headlines[self.result_split]}" if self.result_split else "no held-out score"
 
     @property
     def remarks(self) -> list[str]:

@@ -21,12 +21,21 @@ class Points(_WithArrays):
     outputs: np.ndarray
 
 
+class Rows(_WithArrays):
+    """Held-out rows of a table, whose columns are shuffled to rank them."""
+
+    x: np.ndarray
+    y: np.ndarray
+
+
 class Mistakes(_WithArrays):
     names: list[str]
     x: np.ndarray
     y: np.ndarray
     predicted: np.ndarray
     confidence: np.ndarray
+    explained: np.ndarray = Field(default_factory=_nothing)
+    """The column of the outputs that each was given."""
 
 
 class EmbeddingMap(_WithArrays):
@@ -50,6 +59,7 @@ class Evidence(_WithArrays):
     y: np.ndarray = Field(default_factory=_nothing)
     predicted: np.ndarray = Field(default_factory=_nothing)
     points: Points | None = None
+    rows: Rows | None = None
     mistakes: Mistakes | None = None
     map: EmbeddingMap | None = None
     curve: list[list[float]] = []

@@ -49,8 +49,8 @@ def run_trial(folds: list[Dataset], recipe: Recipe, seeds: int, metric: str, bar
         for number, (dataset, seeded) in enumerate(fits, 1):
             trainer = Trainer(seeded, dataset, [Waypoints(f"val_{metric}", passes)] if number == 1 else [])
             with verbosity(False):
-                outputs = held_out_outputs(trainer.run(), dataset)
-            task = fitted_task(trainer.model, dataset, outputs)
+                outputs = held_out_outputs(trained := trainer.run(), dataset)
+            task = fitted_task(seeded, trained, dataset, outputs)
             found = task.score(dataset.validation.y, outputs["validation"], [metric, task.loss_metric])
             if metric not in found:
                 raise ZooError(f"the validation examples leave {metric} undefined.")

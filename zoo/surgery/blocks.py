@@ -53,10 +53,13 @@ def embedding_step(graph: Graph) -> Step | None:
 
 def _head(graph: Graph) -> list[Step]:
     steps = graph.steps
-    if projections := [step for step in steps if re.fullmatch(rf"(tower|left|right)_{PROJECTION}", step.layer.name)]:
+    if projections := [
+        step for step in steps if re.fullmatch(rf"(tower|left|right)_{PROJECTION}(_nuisance)?", step.layer.name)
+    ]:
         return graph.after({step.inputs[0] for step in projections})
     if features := feature_steps(graph):
-        return graph.after({step.outputs[0] for step in features})
+        after = set(graph.after({step.outputs[0] for step in features}))
+        return [step for step in steps if step in after or "head_trees" in step.layer.name]
     last = max((index for index, step in enumerate(steps) if has_kernel(step)), default=0)
     # A model that ends in a feature map or its average, as with `include_top=False`, has no head.
     is_head = isinstance(steps[last].layer, keras.layers.Dense) or (

@@ -7,11 +7,12 @@ from typing import Any
 from zoo._utils.libraries import keras
 from zoo.surgery.blocks import anatomy_of
 from zoo.surgery.graph import Step
+from zoo.surgery.layer_names import FIXED
 
 
 def _set_trainable(steps: list[Step], trainable: bool, batch_norm: bool = True) -> None:
     for step in steps:
-        if step.weights:
+        if step.weights and FIXED not in step.layer.name:
             is_norm = isinstance(step.layer, keras.layers.BatchNormalization)
             step.layer.trainable = trainable and (batch_norm or not is_norm)
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from zoo._utils.libraries import keras
-from zoo.config.data import Data
+from zoo.config.data import Data, Threshold
 from zoo.config.fit import Fit
 from zoo.data.examples import Dataset, Examples, Source
 from zoo.data.spec import DataSpec
@@ -24,6 +24,8 @@ from zoo.surgery.layer_names import INPUTS, OUTPUT, Tensor
 
 Columns = dict[str, Any]
 """Columns of predictions by their names, each with one cell for each input."""
+Tuning = Callable[[], tuple[np.ndarray, np.ndarray]]
+"""Gives targets and outputs to fit decisions on, held-out ones if there are any."""
 Measures = dict[str, Callable[[], float]]
 
 
@@ -36,6 +38,8 @@ class Exercise:
     fit: Fit
     validate: Callable[[list[str]], Scores] | None = None
     """The loss and the named metrics, in place of scoring `model` on the validation split."""
+    judge: Task | None = None
+    """The task whose metrics `validate` gives, where the exercise's own has others."""
 
 
 def rounded(values: np.ndarray) -> list[float]:
@@ -67,6 +71,10 @@ class Task(ABC):
     plots: ClassVar[tuple[str, ...]] = ()
     """The report's plots, by their names in `report/pictures.py`."""
     mistakes_title: ClassVar[str] = "The most confident mistakes"
+
+    has_thresholds: ClassVar[bool] = False
+    """Whether `data.threshold` applies."""
+    has_intervals: ClassVar[bool] = False
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
@@ -109,6 +117,10 @@ class Task(ABC):
 
     def arrange(self, dataset: Dataset, settings: Data) -> Dataset:
         """The last word on a data set that is split and encoded."""
+        return dataset
+
+    def made_robust(self, dataset: Dataset) -> Dataset:
+        """For a builder that is not bound to be a textbook's: the targets in the form that is safest to learn."""
         return dataset
 
     def to_score(self, examples: Examples, targets: Targets) -> Examples:
@@ -158,6 +170,12 @@ class Task(ABC):
         """The targets as a column for each logit, such that a multiple of them is a right answer."""
         return 2.0 * y.reshape(len(y), -1) - 1
 
+    def weighted(self, dataset: Dataset, fit: Fit) -> Dataset:
+        """With the stage's class weights on the training and validation examples."""
+        if fit.class_weight:
+            raise ZooError(f"fit.class_weight needs one class an example, but this is {self.name}.")
+        return dataset
+
     def exercises(self, model: keras.Model, dataset: Dataset, fits: Sequence[Fit], seed: int) -> list[Exercise]:
         return [Exercise(model, dataset, fit) for fit in fits]
 
@@ -165,11 +183,29 @@ class Task(ABC):
         """Change the trained model's last layer."""
         return
 
-    def fitted(self, model: keras.Model, y: np.ndarray, outputs: np.ndarray | None) -> Outcome:
-        """The outcome with its rule for decisions, from the validation targets and outputs if there are any."""
+    def fitted(self, model: keras.Model, tuning: Tuning, rule: Threshold = "auto") -> Outcome:
+        """The outcome with its rule for decisions."""
         return self.outcome
 
+    def with_threshold(self, threshold: float) -> Outcome:
+        raise ZooError(f"a threshold is for two classes or for tags, but this model is {self.name}.")
+
+    def linked(self, outputs: np.ndarray) -> np.ndarray:
+        """The outputs on the scale where models are mixed and calibrated: as logits, or else as they are."""
+        return outputs
+
+    def unlinked(self, values: np.ndarray) -> np.ndarray:
+        return values
+
     # Scores.
+
+    @abstractmethod
+    def losses(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Each example's share in `loss_metric`."""
+
+    def loss(self, examples: Examples, outputs: np.ndarray) -> float:
+        """With the examples' weights."""
+        return float(np.mean(self.losses(examples.y, outputs) * (1 if examples.weights is None else examples.weights)))
 
     @abstractmethod
     def measures(self, y: np.ndarray, outputs: np.ndarray) -> Measures: ...
@@ -179,6 +215,10 @@ class Task(ABC):
         measures = self.measures(y, outputs)
         values = {name: float(measures[name]()) for name in names}
         return {name: value for name, value in values.items() if np.isfinite(value)}
+
+    def loss_of_scores(self, scores: Scores) -> float:
+        """`loss_metric`, from the metrics that a card has."""
+        return scores[self.loss_metric]
 
     def check_metrics(self, names: Iterable[str]) -> None:
         for name in names:
@@ -194,6 +234,20 @@ class Task(ABC):
 
     @abstractmethod
     def headline(self, scores: Scores, y: np.ndarray) -> str: ...
+
+    def interval(self, y: np.ndarray, outputs: np.ndarray) -> str:
+        """In words, where the main metric would lie 19 times in 20 on other such examples. By the bootstrap."""
+        name, draws = self.metrics[0], np.random.default_rng(0).integers(len(y), size=(200, len(y)))
+        values = [self.score(y[rows], outputs[rows], [name]).get(name, np.nan) for rows in draws]
+        return "" if np.isnan(values).all() else "{:.3g} to {:.3g}".format(*np.nanquantile(values, [0.025, 0.975]))
+
+    def claims(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities that the model states, and whether each came true."""
+        raise NotImplementedError
+
+    def constant_guess(self, train_y: np.ndarray) -> np.ndarray:
+        """One row of outputs."""
+        return train_y.mean(axis=0, keepdims=True)
 
     # Prediction.
 
@@ -222,6 +276,14 @@ class Task(ABC):
             f"probability_{name}": rounded(each) for name, each in zip(self.outcome.classes, chances.T, strict=True)
         }
 
+    def explained(self, outputs: np.ndarray) -> np.ndarray:
+        """For each row, the column that a reason is given for."""
+        return outputs.argmax(axis=1)
+
+    def close_calls(self, outputs: np.ndarray) -> np.ndarray:
+        """Which answers a little rounding could change."""
+        return np.zeros(len(outputs), bool)
+
     def agreement(self, found: np.ndarray, expected: np.ndarray) -> float:
         """The share of the answers that a coarser copy of the model has kept."""
         return float(np.mean(self.decide(found) == self.decide(expected)))
@@ -236,9 +298,17 @@ class Task(ABC):
         """For each example, how sure the model is of a wrong answer. 0 where there is none."""
         return np.zeros(len(y))
 
+    def doubts(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """From 0 to 1, how much held-out outputs speak against each example's target."""
+        losses = self.losses(y, outputs)
+        return losses / (losses + 20 * np.median(losses) + 1e-30)
+
+    def how_wrong(self, confidence: float) -> str:
+        return f"{confidence:.0%} sure"
+
     def table(self, evidence: Evidence) -> list[dict[str, str]]:
         """Figures for each class, as rows of cells by their headings."""
         return []
 
-    def embedding_map(self, model: keras.Model, dataset: Dataset) -> EmbeddingMap | None:
+    def embedding_map(self, model: keras.Model, dataset: Dataset, fit: Fit) -> EmbeddingMap | None:
         return None

@@ -7,12 +7,14 @@ from typing import ClassVar
 import numpy as np
 
 from zoo._utils.libraries import keras
+from zoo.config.data import Threshold
 from zoo.config.fit import Fit
 from zoo.data.spec import DataSpec
 from zoo.engine.objective import Objective, loss_name, make_objective, unsuited
-from zoo.runs.card import Outcome
+from zoo.runs.card import Outcome, Scores
 from zoo.surgery.layer_names import OUTPUT, Tensor
-from zoo.tasks.chances import best_threshold, per_class
+from zoo.tasks.base import Tuning
+from zoo.tasks.chances import best_threshold, logit, per_class, sigmoid, threshold_by
 from zoo.tasks.multiclass import Multiclass
 
 RARE_SHARE = 0.25
@@ -27,7 +29,8 @@ def _second_class(y: Tensor, predicted: Tensor, objective: Objective) -> tuple[T
 class Binary(Multiclass):
     name = "binary"
     metrics = (*Multiclass.metrics, "roc_auc", "pr_auc")
-    plots: ClassVar[tuple[str, ...]] = ("roc", "confusion")
+    plots: ClassVar[tuple[str, ...]] = ("roc", "confusion", "reliability")
+    has_thresholds: ClassVar[bool] = True
 
     @property
     def positive(self) -> int:
@@ -57,13 +60,35 @@ class Binary(Multiclass):
             raise unsuited(fit, cls.name)
         return make_objective(name, fit, _second_class, has_logits and name.startswith("binary"))
 
-    def fitted(self, model: keras.Model, y: np.ndarray, outputs: np.ndarray | None) -> Outcome:
-        """One half, unless a class is rare. Then the threshold with the best F1 for the rare class."""
+    def fitted(self, model: keras.Model, tuning: Tuning, rule: Threshold = "auto") -> Outcome:
+        """By default one half, unless a class is rare. Then the threshold with the best F1 for the rare class."""
+        y, outputs = tuning()
+        if rule != "auto":
+            return self.with_threshold(threshold_by(rule, y == self.positive, per_class(outputs)[:, self.positive]))
         rare, threshold = int(np.bincount(y, minlength=2).argmin()), 0.5
-        if outputs is not None and 0 < np.mean(y == rare) < RARE_SHARE:
+        if 0 < np.mean(y == rare) < RARE_SHARE:
             cut = best_threshold(y == rare, per_class(outputs)[:, rare], by_f1=True)
             threshold = cut if rare == self.positive else 1 - cut
+        return self.with_threshold(threshold)
+
+    def with_threshold(self, threshold: float) -> Outcome:
         return self.outcome.model_copy(update={"threshold": threshold})
+
+    def headline(self, scores: Scores, y: np.ndarray) -> str:
+        words, threshold = super().headline(scores, y), self.outcome.threshold
+        if len(np.unique(y)) > 1:
+            found = f"recall {scores['recall']:.1%} and precision {scores['precision']:.1%}"
+            words += f', {found} for "{self.outcome.classes[self.positive]}"'
+        return words + (f" at the threshold {threshold:.3g}" if threshold not in (None, 0.5) else "")
+
+    def explained(self, outputs: np.ndarray) -> np.ndarray:
+        return np.full(len(outputs), min(self.positive, outputs.shape[1] - 1))
+
+    def linked(self, outputs: np.ndarray) -> np.ndarray:
+        return logit(outputs[:, -1:])
+
+    def unlinked(self, values: np.ndarray) -> np.ndarray:
+        return per_class(sigmoid(values))[:, -self.width :]
 
     def _summed_up(self, occurs: np.ndarray) -> np.ndarray:
         return np.array([self.positive])

@@ -35,6 +35,12 @@ def _stop_leaks(source: Source, parts: np.ndarray, settings: Data, known: Identi
         _take_out(parts, seen, "a model that this one is made from was trained on them", notes)
 
 
+def _is_split_at_random(source: Source, settings: Data) -> bool:
+    is_given = source.parts is not None and bool((source.parts == VALIDATION).any())
+    is_stated = settings.time or settings.group or settings.per_class or settings.train_on != "train"
+    return not (is_given or is_stated) and (settings.validation_from, settings.hold_out) == ("random", "examples")
+
+
 def make_dataset(source: Source, settings: Data, fold: Fold | None = None, known: Identities | None = None) -> Dataset:
     """`known` is what the runs that the model starts from were trained on."""
     kind, notes = task_named(source.targets.task), list(source.notes)
@@ -73,5 +79,8 @@ def make_dataset(source: Source, settings: Data, fold: Fold | None = None, known
         names=source.names,
         origin=source.origin,
         trained_on=own + known if own and known else own or known,
+        identities=source.identities,
+        copies=source.copies,
+        is_split_at_random=_is_split_at_random(source, settings) and not fold,
     )
     return task.arrange(dataset, settings)

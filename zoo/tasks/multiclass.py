@@ -11,7 +11,7 @@ from zoo._utils.console import say
 from zoo._utils.libraries import keras
 from zoo.config.data import Data
 from zoo.config.fit import Fit
-from zoo.data.examples import TRAIN, UNUSED, Examples, Source
+from zoo.data.examples import TRAIN, UNUSED, Dataset, Examples, Source
 from zoo.data.labels import ANSWERS
 from zoo.data.spec import DataSpec
 from zoo.data.splits import Fold, split
@@ -22,7 +22,7 @@ from zoo.runs.card import Outcome, Scores
 from zoo.runs.evidence import Evidence
 from zoo.surgery.layer_names import Tensor
 from zoo.tasks.base import Columns, Measures, Task, class_names, rounded
-from zoo.tasks.chances import area, per_class, precision_recall_f1
+from zoo.tasks.chances import area, calibration_error, per_class, precision_recall_f1
 
 _YES = ("1", "true", "yes", "y", "t", "positive", "same")
 
@@ -61,8 +61,8 @@ class Multiclass(Task):
     name = "multiclass"
     activation = "softmax"
     metrics: ClassVar[tuple[str, ...]] = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "log_loss")
-    other_metrics = ("top_3_accuracy", "top_5_accuracy", "roc_auc", "pr_auc")
-    plots: ClassVar[tuple[str, ...]] = ("confusion",)
+    other_metrics = ("top_3_accuracy", "top_5_accuracy", "roc_auc", "pr_auc", "calibration_error")
+    plots: ClassVar[tuple[str, ...]] = ("confusion", "reliability")
 
     @classmethod
     def recognizes(cls, columns: TargetColumns) -> bool:
@@ -140,6 +140,25 @@ class Multiclass(Task):
     def as_logits(self, y: np.ndarray, spec: DataSpec) -> np.ndarray:
         return 2 * self.as_numbers(y)[:, -self.logit_count(spec.outputs) :] - 1
 
+    def weighted(self, dataset: Dataset, fit: Fit) -> Dataset:
+        if not fit.class_weight or dataset.singles:
+            return super().weighted(dataset, fit)
+        classes = self.outcome.classes
+        sizes = np.bincount(dataset.train.y, minlength=len(classes))
+        weights = 1 / np.maximum(sizes, 1) if fit.class_weight == "balanced" else np.ones(len(classes))
+        for name, weight in {} if fit.class_weight == "balanced" else fit.class_weight.items():
+            if (place := _find(name, classes)) is None:
+                raise unknown("class in fit.class_weight", name, classes, list_all=True)
+            weights[place] = weight
+        if not weights @ sizes:
+            raise ZooError("fit.class_weight is zero for every class.")
+        weights = (weights * sizes.sum() / (weights @ sizes)).astype(np.float32)
+        train, validation = (
+            replace(each, weights=weights[each.y] * (1 if each.weights is None else each.weights))
+            for each in (dataset.train, dataset.validation)
+        )
+        return replace(dataset, train=train, validation=validation)
+
     def _figures(self, y: np.ndarray, predicted: np.ndarray) -> dict[str, np.ndarray]:
         count = len(self.outcome.classes)
         right, true, said = (np.bincount(each, minlength=count) for each in (y[y == predicted], y, predicted))
@@ -148,6 +167,16 @@ class Multiclass(Task):
     def _summed_up(self, occurs: np.ndarray) -> np.ndarray:
         """The classes whose mean is the model's precision, recall or area."""
         return np.flatnonzero(occurs)
+
+    def linked(self, outputs: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(per_class(outputs), 1e-15), dtype=np.float64)
+
+    def unlinked(self, values: np.ndarray) -> np.ndarray:
+        sizes = np.exp(values - values.max(axis=1, keepdims=True))
+        return sizes / sizes.sum(axis=1, keepdims=True)
+
+    def losses(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return -np.log(np.maximum(per_class(outputs)[np.arange(len(y)), y], 1e-15), dtype=np.float64)
 
     def measures(self, y: np.ndarray, outputs: np.ndarray) -> Measures:
         chances, predicted = per_class(outputs), self.decide(outputs)
@@ -166,7 +195,8 @@ class Multiclass(Task):
             "precision": lambda: figures["precision"][classes].mean(),
             "recall": lambda: figures["recall"][classes].mean(),
             "f1": lambda: figures["f1"][classes].mean(),
-            "log_loss": lambda: -np.log(np.maximum(of_true_class, 1e-15), dtype=np.float64).mean(),
+            "log_loss": lambda: self.losses(y, outputs).mean(),
+            "calibration_error": lambda: calibration_error(*self.claims(y, outputs)),
             "top_3_accuracy": lambda: np.mean((chances > of_true_class[:, None]).sum(axis=1) < 3),
             "top_5_accuracy": lambda: np.mean((chances > of_true_class[:, None]).sum(axis=1) < 5),
             "roc_auc": lambda: mean_area("roc_auc_score"),
@@ -192,8 +222,25 @@ class Multiclass(Task):
             return f"{balanced} ({plain}){untested}"
         return plain + (f" ({balanced})" if scores["accuracy"] > scores["balanced_accuracy"] + 0.1 else "") + untested
 
+    def interval(self, y: np.ndarray, outputs: np.ndarray) -> str:
+        """Wilson's, which unlike the bootstrap's stays honest at 100%."""
+        share, pull = np.mean(self.decide(outputs) == y), 1.96**2 / len(y)
+        middle, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+        return f"{(middle - reach) / (1 + pull):.1%} to {(middle + reach) / (1 + pull):.1%}"
+
+    def claims(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chances = per_class(outputs)
+        return chances.max(axis=1), chances.argmax(axis=1) == y
+
+    def constant_guess(self, train_y: np.ndarray) -> np.ndarray:
+        return (np.bincount(train_y, minlength=len(self.outcome.classes)) / len(train_y))[None]
+
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return per_class(outputs).argmax(axis=1)
+
+    def close_calls(self, outputs: np.ndarray) -> np.ndarray:
+        second, first = np.sort(per_class(outputs), axis=1)[:, -2:].T
+        return second > 0.88 * first
 
     def classify(self, outputs: np.ndarray) -> list[Any]:
         return [self.outcome.classes[index] for index in self.decide(outputs)]
@@ -217,6 +264,11 @@ class Multiclass(Task):
     def confidence_in_mistakes(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         choices = self.decide(outputs)
         return per_class(outputs)[np.arange(len(y)), choices] * (choices != y)
+
+    def doubts(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """How far the likeliest other class is ahead of the label, from 0 to 1 with a tie at one half."""
+        chances, is_label = per_class(outputs).astype(np.float64), self.as_numbers(y) > 0
+        return (1 + np.where(is_label, 0, chances).max(axis=1) - chances[is_label]) / 2
 
     def table(self, evidence: Evidence) -> list[dict[str, str]]:
         figures = self._figures(evidence.y, evidence.predicted)

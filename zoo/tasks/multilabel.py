@@ -11,7 +11,7 @@ import numpy as np
 
 from zoo._utils.console import say
 from zoo._utils.libraries import keras
-from zoo.config.data import Data
+from zoo.config.data import Data, Threshold
 from zoo.config.fit import Fit
 from zoo.data.examples import TRAIN, Examples, Source
 from zoo.data.labels import ANSWERS, check_class_count, in_natural_order
@@ -22,8 +22,8 @@ from zoo.errors import ZooError, listing
 from zoo.runs.card import Outcome, Scores
 from zoo.runs.evidence import Evidence
 from zoo.surgery.layer_names import Tensor
-from zoo.tasks.base import Columns, Measures, Task, class_names, rounded
-from zoo.tasks.chances import area, best_threshold, precision_recall_f1
+from zoo.tasks.base import Columns, Measures, Task, Tuning, class_names, rounded
+from zoo.tasks.chances import area, calibration_error, logit, precision_recall_f1, sigmoid, threshold_by
 
 LEAST_FOR_A_THRESHOLD = 3
 """With fewer validation examples that have a tag, or that lack it, its threshold stays one half."""
@@ -66,6 +66,9 @@ class Multilabel(Task):
     name = "multilabel"
     activation = "sigmoid"
     metrics = ("mean_average_precision", "micro_f1", "macro_f1", "exact_match", "log_loss")
+    other_metrics = ("calibration_error",)
+    plots = ("reliability",)
+    has_thresholds = True
 
     @classmethod
     def recognizes(cls, columns: TargetColumns) -> bool:
@@ -143,20 +146,34 @@ class Multilabel(Task):
     def of_foreign_model(cls, outputs: int, classes: list[str] | None, like: Outcome | None) -> Outcome:
         return Outcome(task=cls.name, classes=class_names(outputs, classes, like), thresholds=[0.5] * outputs)
 
-    def fitted(self, model: keras.Model, y: np.ndarray, outputs: np.ndarray | None) -> Outcome:
-        """For each tag, the threshold with the best F1."""
-        thresholds = [0.5] * self.width
+    def fitted(self, model: keras.Model, tuning: Tuning, rule: Threshold = "auto") -> Outcome:
+        """By default, each tag's threshold with the best F1."""
+        (y, outputs), thresholds = tuning(), [0.5] * self.width
         for place, has_tag in enumerate(y.T > 0):
-            if outputs is not None and min(has_tag.sum(), (~has_tag).sum()) >= LEAST_FOR_A_THRESHOLD:
-                thresholds[place] = best_threshold(has_tag, outputs[:, place], by_f1=True)
+            if rule != "auto" or min(has_tag.sum(), (~has_tag).sum()) >= LEAST_FOR_A_THRESHOLD:
+                thresholds[place] = threshold_by(rule, has_tag, outputs[:, place])
         return self.outcome.model_copy(update={"thresholds": thresholds})
+
+    def with_threshold(self, threshold: float) -> Outcome:
+        return self.outcome.model_copy(update={"thresholds": [threshold] * self.width})
+
+    def claims(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return outputs.ravel(), y.ravel() > 0
+
+    def linked(self, outputs: np.ndarray) -> np.ndarray:
+        return logit(outputs)
+
+    def unlinked(self, values: np.ndarray) -> np.ndarray:
+        return sigmoid(values)
+
+    def losses(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return -np.log(np.maximum(np.where(y > 0, outputs, 1 - outputs), 1e-15), dtype=np.float64).mean(axis=1)
 
     def measures(self, y: np.ndarray, outputs: np.ndarray) -> Measures:
         """A mean over tags leaves out those that these examples say nothing about."""
         true, said = y > 0, self.decide(outputs)
         counts = np.array([(true & said).sum(axis=0), true.sum(axis=0), said.sum(axis=0)])
         present, occurs = np.flatnonzero(counts[1]), np.flatnonzero(counts[1] + counts[2])
-        of_truth = np.where(true, outputs, 1 - outputs)
 
         def mean(values: Any) -> float:
             return float(np.mean(values)) if len(values) else np.nan
@@ -167,8 +184,9 @@ class Multilabel(Task):
             ),
             "micro_f1": lambda: float(precision_recall_f1(*counts.sum(axis=1))["f1"]),
             "macro_f1": lambda: mean(precision_recall_f1(*counts)["f1"][occurs]),
+            "calibration_error": lambda: calibration_error(*self.claims(y, outputs)),
             "exact_match": lambda: mean((true == said).all(axis=1)),
-            "log_loss": lambda: -np.log(np.maximum(of_truth, 1e-15), dtype=np.float64).mean(),
+            "log_loss": lambda: self.losses(y, outputs).mean(),
         }
 
     def baseline(self, train_y: np.ndarray, y: np.ndarray) -> Scores:
@@ -212,6 +230,9 @@ class Multilabel(Task):
 
     def confidence_in_mistakes(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         return (self._confidence(outputs) * (self.decide(outputs) != y)).max(axis=1)
+
+    def doubts(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return np.abs(outputs - y).max(axis=1).astype(np.float64)
 
     def table(self, evidence: Evidence) -> list[dict[str, str]]:
         assert evidence.points

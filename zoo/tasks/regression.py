@@ -20,6 +20,7 @@ from zoo.surgery.layer_names import OUTPUT, Tensor
 from zoo.tasks.base import Columns, Measures, Task
 
 MOST_NUMERIC_CLASSES = 20
+_REACH, _SKEWED = 2, 1.0
 
 
 def _numbers_are_classes(values: np.ndarray) -> bool:
@@ -50,6 +51,8 @@ class Regression(Task):
     loss_metric = "mse"
     sums_logits = False
     plots = ("residuals",)
+    has_intervals = True
+    mistakes_title = "The largest errors"
 
     @classmethod
     def recognizes(cls, columns: TargetColumns) -> bool:
@@ -73,6 +76,31 @@ class Regression(Task):
         scale, offset = tuple(np.where(spread > 0, spread, 1).tolist()), tuple(mean.tolist())
         return replace(dataset, spec=replace(dataset.spec, target_scale=scale, target_offset=offset))
 
+    def made_robust(self, dataset: Dataset) -> Dataset:
+        """A training target far beyond all others is brought nearer, and skewed ones that are never negative get a
+        log link."""
+        y = dataset.train.y
+        share = max(0.002, min(2.5 / len(y), 0.1))
+        low, high = np.quantile(y, [share, 1 - share], axis=0)
+        reach = np.where(high > low, _REACH * (high - low), np.inf)
+        y = np.clip(y, low - reach, high + reach).astype(np.float32)
+        notes = list(dataset.notes)
+        if moved := np.count_nonzero(y != dataset.train.y):
+            notes.append(f"Training targets that lie far beyond all others were brought nearer: {moved:,}.")
+        mean, spread = y.mean(axis=0, dtype=np.float64), y.std(axis=0, dtype=np.float64)
+        is_skewed = (y.min(axis=0) >= 0) & (np.mean((y - mean) ** 3, axis=0) > _SKEWED * spread**3) & (spread > 0)
+        scale, offset = (mean, 0 * mean) if is_skewed.all() else (np.where(spread > 0, spread, 1), mean)
+        spec = replace(
+            dataset.spec,
+            target_scale=tuple(scale.tolist()),
+            target_offset=tuple(offset.tolist()),
+            log_link=bool(is_skewed.all()),
+        )
+        validation = replace(
+            dataset.validation, y=np.clip(dataset.validation.y, low - reach, high + reach, dtype=y.dtype)
+        )
+        return replace(dataset, train=replace(dataset.train, y=y), validation=validation, spec=spec, notes=notes)
+
     @property
     def width(self) -> int:
         return len(self.outcome.targets)
@@ -83,11 +111,13 @@ class Regression(Task):
 
     @classmethod
     def output(cls, logits: Tensor, spec: DataSpec) -> Tensor:
+        if spec.log_link:
+            logits = keras.layers.Activation("exponential", name="head_link")(logits)
         return keras.layers.Identity(name=OUTPUT)(rescaled(logits, spec.target_scale, spec.target_offset, "head_units"))
 
     @classmethod
     def objective(cls, fit: Fit, spec: DataSpec, has_logits: bool) -> Objective:
-        name = loss_name(fit, "mse")
+        name = loss_name(fit, "poisson" if spec.log_link else "mse")
         if any(word in name for word in ("categorical", "binary", "divergence", "classifier")):
             raise unsuited(fit, cls.name)
         no_labels = fit.model_copy(update={"label_smoothing": 0.0})
@@ -107,6 +137,9 @@ class Regression(Task):
     def as_logits(self, y: np.ndarray, spec: DataSpec) -> np.ndarray:
         return (y - np.array(spec.target_offset)) / np.array(spec.target_scale)
 
+    def losses(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return np.mean((outputs.astype(np.float64) - y) ** 2, axis=1)
+
     def measures(self, y: np.ndarray, outputs: np.ndarray) -> Measures:
         errors, variances = outputs.astype(np.float64) - y, y.var(axis=0, dtype=np.float64)
         return {
@@ -115,6 +148,9 @@ class Regression(Task):
             "mae": lambda: np.mean(np.abs(errors)),
             "r2": lambda: np.mean(1 - np.mean(errors**2, axis=0) / variances) if variances.all() else np.nan,
         }
+
+    def loss_of_scores(self, scores: Scores) -> float:
+        return scores["rmse"] ** 2
 
     def beats_guessing(self, scores: Scores) -> bool:
         return scores.get("r2", 1) > 0
@@ -138,5 +174,14 @@ class Regression(Task):
     def agreement(self, found: np.ndarray, expected: np.ndarray) -> float:
         return float(np.mean(np.abs(found - expected) <= 0.1 * expected.std(axis=0)))
 
+    def explained(self, outputs: np.ndarray) -> np.ndarray:
+        return np.zeros(len(outputs), int)
+
+    def confidence_in_mistakes(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return np.abs(outputs - y)[:, 0]
+
+    def how_wrong(self, confidence: float) -> str:
+        return f"off by {confidence:.4g}"
+
     def caption(self, y: Any) -> str:
-        return f"{y[0]:.4g}"
+        return f"{y[0]:.6g}"

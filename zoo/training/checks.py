@@ -21,10 +21,21 @@ def check_against_data(recipe: Recipe, dataset: Dataset) -> None:
             raise ZooError(
                 f'the builder "{table["builder"]}" is for images, but the data is a table. Use the recipe "table".'
             )
+    if recipe.data.threshold != "auto" and not task_of(dataset.outcome).has_thresholds:
+        raise ZooError(f"data.threshold is for two classes or for tags, but the task is {dataset.outcome.task}.")
+    if recipe.data.weight and dataset.input.kind != "table":
+        raise ZooError("data.weight names a column of a table's own rows, but the data is no table.")
+    if recipe.data.unlabelled and not any(stage.teacher for stage in recipe.fits):
+        raise ZooError('data.unlabelled needs a stage with a teacher to label it. Use the recipe "finetune_small".')
     for stage in recipe.fits:
+        if stage.teacher and dataset.train.rows.ndim > 1:
+            raise ZooError("fit.teacher is for models of one input, and this one takes pairs.")
         task_of(dataset.outcome).check_metrics(stage.scored)
+        task_of(dataset.outcome).weighted(dataset, stage)
         for monitor in stage.monitors:
-            if monitor.startswith("val_") and not len(dataset.validation):
+            if monitor.startswith("val_") and not (
+                len(dataset.validation) or traits_of(recipe.model).get("validates_itself")
+            ):
                 what = "early stopping" if stage.early_stopping else "reduce-on-plateau"
                 raise ZooError(f"{what} watches {monitor}, but there is no validation data. Set data.validation = 0.1.")
         if stage.augment.active and len(described.shape) != 3:

@@ -6,14 +6,14 @@ from zoo._utils.libraries import stock_settings
 from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset, Examples
 from zoo.runs.card import Card
-from zoo.runs.evidence import Evidence, Mistakes, Points
+from zoo.runs.evidence import Evidence, Mistakes, Points, Rows
 from zoo.tasks import task_of
 from zoo.tasks.base import Task
 from zoo.training.scoring import Outputs
 from zoo.training.trained import Trained
 
 SAMPLES = 24
-_MOST_POINTS = 200_000
+_MOST_POINTS, _ROWS_TO_SHUFFLE = 200_000, 15_000
 
 
 def _spread(examples: Examples, task: Task) -> Examples:
@@ -47,7 +47,12 @@ def _worst_mistakes(dataset: Dataset, examples: Examples, outputs: np.ndarray, t
         for rows in found.input_rows
     ]
     return Mistakes(
-        names=names, x=found.x, y=found.y, predicted=task.decide(outputs[worst]), confidence=confidence[worst]
+        names=names,
+        x=found.x,
+        y=found.y,
+        predicted=task.decide(outputs[worst]),
+        confidence=confidence[worst],
+        explained=outputs[worst].argmax(axis=1),
     )
 
 
@@ -59,7 +64,7 @@ def gather_evidence(recipe: Recipe, dataset: Dataset, trained: Trained, card: Ca
         samples=samples.x,
         sample_labels=samples.y,
         augmented=_augmented(samples.x, recipe, dataset),
-        map=task.embedding_map(trained.model, dataset),
+        map=task.embedding_map(trained.model, dataset, recipe.fits[-1]),
         curve=trained.record.curve,
         range_tests=trained.record.range_tests,
         member_histories={f"member {n}": run.history for n, run in enumerate(trained.members, 1) if run.history},
@@ -69,5 +74,8 @@ def gather_evidence(recipe: Recipe, dataset: Dataset, trained: Trained, card: Ca
         examples, stride = dataset.held_out[evidence.split], -(-found.size // _MOST_POINTS)
         evidence.y, evidence.predicted = examples.y, task.decide(found)
         evidence.points = Points(y=examples.y[::stride], outputs=found[::stride])
+        if used := sum(column.kind != "ignored" for column in dataset.input.columns):
+            some = examples.thinned(int(np.clip(_ROWS_TO_SHUFFLE // used, 30, 1500)))
+            evidence.rows = Rows(x=some.x, y=some.y)
         evidence.mistakes = _worst_mistakes(dataset, examples, found, task)
     return evidence

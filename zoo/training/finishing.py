@@ -17,13 +17,15 @@ from zoo.errors import ZooError
 from zoo.formats.checking import write_checked
 from zoo.formats.master import Master
 from zoo.formats.opening import open_model_file
-from zoo.formats.writers import RUN_FORMATS
+from zoo.formats.writers import RUN_FORMATS, Format
 from zoo.report.drawing import Drawing, PageAlone
 from zoo.runs.card import Card, read_card
 from zoo.runs.claiming import remove_work
 from zoo.runs.evidence import Evidence
 from zoo.runs.folder import checked_file
 from zoo.runs.history import Row, write_history
+
+_LARGE_MODEL = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Kept:
 
     @cached_property
     def master(self) -> Master:
-        x = self.evidence.samples[:8].astype(np.float32)
+        x = self.evidence.samples[: 2 if self.card.parameters > _LARGE_MODEL else 8].astype(np.float32)
         sample = list(x.reshape(len(x), -1, *self.card.input.shape).swapaxes(0, 1))
         return Master(self.model, sample, self.card.for_exports)
 
@@ -44,7 +46,7 @@ def keep_model(folder: Path, kept: Kept, history: list[Row]) -> None:
     write_history(folder / HISTORY, history)
     write_bundle(folder / WORK / EVIDENCE, kept.evidence.model_dump())
     write_checked(kept.master, RUN_FORMATS["keras"], folder / MASTER)
-    kept.card.checksums = {MASTER: sha256(folder / MASTER)}
+    kept.card.checksums[MASTER] = sha256(folder / MASTER)
     kept.card.write(folder / WORK / CARD)
 
 
@@ -57,18 +59,23 @@ def kept_model(folder: Path) -> Kept | None:
     return Kept(model, card, Evidence(**read_bundle(folder / WORK / EVIDENCE)))
 
 
+def _write(kept: Kept, form: Format, folder: Path) -> None:
+    try:
+        if not (folder / form.file).exists():
+            write_checked(kept.master, form, folder / form.file)
+    except (ZooError, OSError) as error:
+        kept.card.missing[form.file] = str(error).removeprefix(f"{form.file} could not be written: ")
+
+
 def finish(folder: Path, kept: Kept, drawing: Drawing | PageAlone | None) -> Card:
     """Make the files that are not there yet, and then the card. With no `drawing`, only the card."""
     began, card = time.monotonic(), kept.card
     card.missing = {}
     if drawing:
+        _write(kept, RUN_FORMATS["onnx"], folder)  # The report runs it.
         drawing.start(folder)
-        for form in RUN_FORMATS.values():
-            try:
-                if not (folder / form.file).exists():
-                    write_checked(kept.master, form, folder / form.file)
-            except (ZooError, OSError) as error:
-                card.missing[form.file] = str(error).removeprefix(f"{form.file} could not be written: ")
+        for form in (RUN_FORMATS["h5"], RUN_FORMATS["savedmodel"]):
+            _write(kept, form, folder)
         if failure := drawing.wait():
             card.missing[REPORT] = failure
     if (folder / ONNX).exists():

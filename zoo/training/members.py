@@ -13,6 +13,7 @@ from zoo.data.examples import Dataset
 from zoo.models.hooks import hooks_of
 from zoo.parallel.placing import open_executor
 from zoo.runs.run import Run
+from zoo.tasks import task_of
 from zoo.training.requesting import Job
 from zoo.training.trained import Record, Trained
 
@@ -52,4 +53,9 @@ def train_from_members(recipe: Recipe, dataset: Dataset, folder: Path, job: Job,
     recipes = hooks.member_recipes(recipe)
     members = _train_members(recipes, dataset, folder, job, run_recipe) if recipes else hooks.earlier_runs(recipe.model)
     history = [row | {"member": f"member {number}"} for number, run in enumerate(members, 1) for row in run.history]
-    return Trained(hooks.from_members(members, recipe, dataset), Record(history=history), members)
+    model = hooks.from_members(members, recipe, dataset)
+    if recipe.calibrate:
+        from zoo.training.calibrating import calibrate
+
+        calibrate(model, dataset.validation, task_of(dataset.outcome))
+    return Trained(model, Record(history=history), members)

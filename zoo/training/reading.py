@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from zoo._utils.console import say
-from zoo._utils.libraries import import_library
+from zoo._utils.libraries import import_library, loading_keras
 from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset, Source
 from zoo.data.memory import recall
@@ -27,7 +28,12 @@ def source_for(
     """`arrays` from Python take the place of the recipe's own source. `on_free_core` is called if one is left idle."""
     hint = next((run.card.input for run in earlier_runs(recipe)), None)
     request = Request(
-        recipe.data, partial(read_targets, recipe.task), recipe.wants_images, hint=hint, fingerprint=fingerprint
+        recipe.data,
+        partial(read_targets, recipe.task),
+        recipe.wants_images,
+        hint=hint,
+        fingerprint=fingerprint,
+        meanwhile=loading_keras,
     )
     if arrays is None and recipe.data.source in NAMED:
         on_free_core()
@@ -45,6 +51,10 @@ def dataset_for(recipe: Recipe, source: Source, fold: Fold | None = None) -> Dat
     known = [memory.trained_on for run in earlier_runs(recipe) if (memory := recall(run.path))]
     dataset = make_dataset(source, recipe.seeded_data, fold, sum(known[1:], known[0]) if known else None)
     check_against_data(recipe, dataset)
+    if recipe.data.unlabelled:
+        from zoo.data.images.unlabelled import with_unlabelled
+
+        return with_unlabelled(dataset, Path(recipe.data.unlabelled).expanduser())
     return dataset
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo._utils.names import CARD
-from zoo.config.loading import load_recipe
+from zoo.config.loading import changed, load_recipe
 from zoo.config.merging import parse_assignment
 from zoo.config.options import with_paths
 from zoo.config.recipe import Recipe
@@ -35,6 +35,8 @@ def requested_recipe(
     if recipe.data.source == ARRAYS and data is None:
         raise ZooError(f"{name} was trained on arrays from Python. Pass them again: zoo.train(..., data=(x, y)).")
     recipe = recipe.model_copy(update={"model": with_paths(recipe.model, _lasting)})
+    if recipe.data.unlabelled:
+        recipe = changed(recipe, {"data.unlabelled": Path(recipe.data.unlabelled).expanduser().absolute()})
     if recipe.data.source in (None, ARRAYS):
         return recipe
     from zoo.data.sources import lasting_name
@@ -69,3 +71,7 @@ class Job:
     scheduler: str | None = None
     shared_data: Dataset | None = None
     """For a member of an ensemble, the ensemble's. A member gets no exports and no report."""
+
+    @property
+    def is_member(self) -> bool:
+        return self.shared_data is not None

@@ -72,7 +72,7 @@ def run_folder(name: str, out: Path | None, resume: bool, wait: float) -> Iterat
 
 def require_same_data(folder: Path, dataset: Dataset) -> None:
     """Record what the run starts from or, if it has begun before, compare."""
-    record, fingerprint = folder / WORK / FINGERPRINT, dataset.facts.fingerprint
+    record, fingerprint = folder / WORK / FINGERPRINT, dataset.unlabelled_fingerprint[:6] + dataset.facts.fingerprint
     if not record.is_file():
         write_text(record, fingerprint)
     elif (before := record.read_text()) != fingerprint:

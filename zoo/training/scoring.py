@@ -10,15 +10,17 @@ from zoo._utils import machine
 from zoo._utils.libraries import keras, stock_settings
 from zoo._utils.names import TRAINED_ON
 from zoo.config.recipe import Recipe
-from zoo.data.examples import Dataset
+from zoo.data.examples import Dataset, Examples
 from zoo.runs.card import Card, Member, Scores
 from zoo.runs.run import Run
+from zoo.surgery.graph import graph_of
 from zoo.tasks import task_of
 from zoo.tasks.base import Task
 from zoo.training.trained import Trained
 
 Outputs = dict[str, np.ndarray]
 """The model's outputs on each held-out split, by its name."""
+_FEW_EXAMPLES, _MOST_TO_TUNE_ON = 1000, 20_000
 _USELESS = (
     "On the held-out examples the model is no better than a constant guess, beyond what luck explains. The inputs may "
     "not tell the target. If the loss rose or stalled, try another fit.learning_rate."
@@ -32,20 +34,53 @@ def _is_fair(split: str, dataset: Dataset, members: Sequence[Run]) -> bool:
     return all(facts.splits[split] == dataset.facts.splits[split] for facts in on_same_data)
 
 
+def outputs_on(trained: Trained, examples: Examples, task: Task) -> np.ndarray:
+    """A frozen backbone's stored features may be in bfloat16. Close calls are then settled as the saved model would."""
+    from zoo.engine.evaluation import Evaluator
+    from zoo.engine.frozen import frozen_backbone
+    from zoo.engine.passes import forward_of
+
+    if not (frozen := frozen_backbone(graph_of(trained.model))):
+        return Evaluator(forward_of(trained.model)).outputs(examples)
+    outputs = frozen.outputs(examples, trained.half)
+    if trained.half and (close := task.close_calls(outputs)).any():
+        outputs[close] = frozen.outputs(examples.take(close), half=False)
+    return outputs
+
+
 @stock_settings()
 def held_out_outputs(trained: Trained, dataset: Dataset) -> Outputs:
     """This is the one time that the test set is read."""
-    from zoo.engine.evaluation import Evaluator
-    from zoo.engine.passes import forward_of
-
-    evaluator = Evaluator(forward_of(trained.model))
+    task, known = task_of(dataset.outcome), {} if trained.left_out is None else {"validation": trained.left_out}
     fair = [split for split in dataset.held_out if _is_fair(split, dataset, trained.members)]
-    return {split: evaluator.outputs(dataset.held_out[split]) for split in fair}
+    return {
+        split: known[split] if split in known else outputs_on(trained, dataset.held_out[split], task) for split in fair
+    }
 
 
-def fitted_task(model: keras.Model, dataset: Dataset, outputs: Outputs) -> Task:
+def tuning_outputs(trained: Trained, dataset: Dataset, outputs: Outputs) -> tuple[Examples, np.ndarray]:
+    """What decisions are fitted on: the validation examples or, with none at all, some that were trained on."""
+    if "validation" in outputs:
+        return dataset.validation, outputs["validation"]
+    examples = (trained.tuning or dataset.train).thinned(_MOST_TO_TUNE_ON)
+    return examples, outputs_on(trained, examples, task_of(dataset.outcome))
+
+
+def fitted_task(recipe: Recipe, trained: Trained, dataset: Dataset, outputs: Outputs) -> Task:
     """The task with its rule for decisions."""
-    return task_of(task_of(dataset.outcome).fitted(model, dataset.validation.y, outputs.get("validation")))
+
+    def tuning() -> tuple[np.ndarray, np.ndarray]:
+        examples, found = tuning_outputs(trained, dataset, outputs)
+        return examples.y, found
+
+    return task_of(task_of(dataset.outcome).fitted(trained.model, tuning, recipe.data.threshold))
+
+
+def headline_of(task: Task, y: np.ndarray, outputs: np.ndarray, scores: Scores, is_result: bool) -> str:
+    """A result from few examples says how far it can be trusted."""
+    interval = task.interval(y, outputs) if is_result and 1 < len(y) < _FEW_EXAMPLES else ""
+    metric = task.metrics[0].replace("_", " ").replace("rmse", "RMSE")
+    return task.headline(scores, y) + (f" (95% interval of the {metric}: {interval})" if interval else "")
 
 
 def zero_share(model: keras.Model) -> float:
@@ -73,8 +108,9 @@ def _beats_guessing(task: Task, dataset: Dataset, outputs: Outputs, scores: Scor
     )
 
 
-def make_card(recipe: Recipe, dataset: Dataset, trained: Trained, outputs: Outputs) -> Card:
-    task = fitted_task(trained.model, dataset, outputs)
+def make_card(recipe: Recipe, dataset: Dataset, trained: Trained, outputs: Outputs, task: Task | None = None) -> Card:
+    """`task` has its rule for decisions, if that was fitted on other examples than this model's."""
+    task = task or fitted_task(recipe, trained, dataset, outputs)
     names = dict.fromkeys([*task.metrics, *(name for fit in recipe.fits for name in fit.metrics)])
     metrics, notes = {}, [*dataset.notes, *trained.record.notes]
     for split, examples in dataset.held_out.items():
@@ -94,7 +130,10 @@ def make_card(recipe: Recipe, dataset: Dataset, trained: Trained, outputs: Outpu
         description=recipe.description,
         input=dataset.input,
         metrics=metrics,
-        headlines={split: task.headline(scores, dataset.held_out[split].y) for split, scores in metrics.items()},
+        headlines={
+            split: headline_of(task, dataset.held_out[split].y, outputs[split], scores, split == "test")
+            for split, scores in metrics.items()
+        },
         seed=recipe.seed,
         data=dataset.facts,
         parameters=trained.model.count_params(),

@@ -18,6 +18,7 @@ from zoo.engine.callbacks import NoWorse
 from zoo.engine.evaluation import Evaluator
 from zoo.engine.feature_cache import features_of, fixed_part
 from zoo.engine.forward import Forward, GraphForward
+from zoo.engine.frozen import frozen_backbone
 from zoo.engine.learner import Learner
 from zoo.engine.loop import Engine, watches_batches
 from zoo.engine.optimizers import make_optimizer, make_optimizers
@@ -60,6 +61,7 @@ class Stage:
     def __post_init__(self) -> None:
         self.model, self.dataset, self.fit = self.exercise.model, self.exercise.dataset, self.exercise.fit
         self.task = task_of(self.dataset.outcome)
+        self.dataset = self.task.weighted(self.dataset, self.fit)
         self.batch_size = batch_size_of(self.fit, len(self.dataset.train))
         self.steps = steps_of(self.fit, len(self.dataset.train))
 
@@ -79,6 +81,10 @@ class Stage:
         sees_inputs_again = self.steps * self.batch_size > len(train) and not fit.augment.active
         if not (fit.cache_features and sees_inputs_again and isinstance(forward, GraphForward)):
             return forward, train, validation
+        frozen = frozen_backbone(forward.graph)
+        if frozen and train.rows.ndim == 1 and frozen.holds(len(train) + len(validation)):
+            train, validation = (frozen.features(each, uses_bfloat16(fit)) for each in (train, validation))
+            return graph_forward(frozen.rest), train, validation
         if cut := fixed_part(forward.graph, len(train) + len(validation)):
             fixed, forward = (graph_forward(part, uses_bfloat16(fit)) for part in forward.graph.split(cut))
             train, validation = features_of(fixed, [train, validation])
@@ -132,8 +138,10 @@ class Stage:
         evaluator = Evaluator(forward, learner.step.objective)
         callbacks = users_callbacks(fit, self.callbacks)
         watched = [str(getattr(callback, "monitor", "")).removeprefix("val_") for callback in callbacks]
-        known = [name for name in watched if name in (*self.task.metrics, *self.task.other_metrics)]
-        names = list(dict.fromkeys([self.task.metrics[0], *fit.scored, *known]))
+        judge = self.exercise.judge or self.task
+        known = [name for name in watched if name in (*judge.metrics, *judge.other_metrics)]
+        names = list(dict.fromkeys([judge.metrics[0], *fit.scored, *known]))
+        score = partial(self.task.score, names=() if self.exercise.judge else names)
 
         def validate() -> Scores:
             if self.exercise.validate:
@@ -142,7 +150,7 @@ class Stage:
             return {"loss": loss, **self.task.score(validation.y, outputs, names)}
 
         can_validate = self.exercise.validate or len(validation)
-        engine = Engine(learner, partial(self.task.score, names=names), validate if can_validate else None)
+        engine = Engine(learner, score, validate if can_validate else None)
         engine.callbacks = [*callbacks, *recipes_callbacks(fit, engine, rate, self.log_folder)]
         if can_validate and fit.undo_if_worse and not (self.is_first or fit.prune or fit.zero_below):
             engine.callbacks.append(NoWorse(validate, names[0]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from zoo.config.registry import traits_of
 from zoo.data.examples import Dataset
 from zoo.engine.callbacks import EarlyStopping, NoWorse
 from zoo.engine.loop import Engine
+from zoo.engine.strategy import uses_bfloat16
 from zoo.errors import Diverged, ZooError
 from zoo.models.building import build_model
 from zoo.models.hooks import hooks_of, settled
@@ -25,11 +27,13 @@ from zoo.runs.checkpoints import Checkpoints
 from zoo.surgery.freezing import freeze
 from zoo.surgery.graph import leaf_layers
 from zoo.tasks import task_of
+from zoo.training.calibrating import calibrate
 from zoo.training.checks import check_model
 from zoo.training.progress import progress
 from zoo.training.range_test import range_test
-from zoo.training.solving import is_solvable, solve
+from zoo.training.solving import Solution, is_solvable, solve
 from zoo.training.stage import Stage, batch_size_of
+from zoo.training.teaching import lesson, teachers_recipe
 from zoo.training.trained import Record, Trained
 
 
@@ -42,6 +46,8 @@ class Trainer:
         if traits_of(recipe.model).get("member"):
             raise ZooError("an ensemble is made of runs, so only zoo train can fit one. Use its members' recipe here.")
         recipe, notes = settled(recipe, dataset)
+        prepared = hooks_of(recipe.model).prepare(recipe, dataset)
+        notes, dataset = [*notes, *prepared.notes[len(dataset.notes) :]], prepared
         self.recipe, self.dataset, self.callbacks, self.folder = recipe, dataset, callbacks, folder
         self.task, self.record = task_of(dataset.outcome), Record(notes=notes)
         self._checkpoints = Checkpoints(folder / WORK, recipe.checkpoint_seconds) if folder else None
@@ -50,13 +56,17 @@ class Trainer:
         hooks_of(recipe.model).adapt(self.model, recipe, dataset)
         self._as_built = [(layer, layer.trainable) for layer in leaf_layers(self.model)]
         self._exercises = self.task.exercises(self.model, dataset, recipe.fits, recipe.seed)
-        models = self.model, *(exercise.model for exercise in self._exercises)
-        self._variables = list({id(variable): variable for model in models for variable in model.variables}.values())
+        self._solution: Solution | None = None
         self._engine: Engine | None = None
         self._resumed: dict[str, Any] | None = None
         check_model(self.model, dataset, max(batch_size_of(fit, len(dataset.train)) for fit in recipe.fits))
         for index in range(len(recipe.fits)):
             self.stage(index).check()
+
+    @property
+    def _variables(self) -> list[Any]:
+        models = self.model, *(exercise.model for exercise in self._exercises)
+        return list({id(variable): variable for model in models for variable in model.variables}.values())
 
     def stage(self, index: int) -> Stage:
         """The stage, with the model frozen as it asks."""
@@ -89,7 +99,14 @@ class Trainer:
         say(f"Going on from stage {self.record.stages_done + 1}, step {step:,}.")
 
     @stock_settings()
-    def run(self) -> Trained:
+    def run(self, may_use_validation: bool = False) -> Trained:
+        """With `may_use_validation`, a head that is solved takes those examples too, and leaves out one at a time."""
+        self._may_use_validation = may_use_validation and len(self._exercises) == 1
+        for index, fit in enumerate(self.recipe.fits):
+            if fit.teacher:
+                teacher = Trainer(teachers_recipe(self.recipe, fit), self.dataset).run()
+                self.record.notes += [f"The teacher: {note}" for note in teacher.record.notes[:1]]
+                self._exercises[index] = lesson(self.stage(index), teacher)
         if self._checkpoints and (state := self._checkpoints.latest()):
             self._restore(state)
         with interrupts.deferred(self.save):
@@ -101,10 +118,25 @@ class Trainer:
         self._freeze(self.recipe.fits[-1])
         if not all(np.isfinite(weight).all() for weight in self.model.get_weights()):
             raise Diverged("the weights became NaN or infinite in the last step. Try a lower fit.learning_rate.")
-        return Trained(self.model, self.record, save=self.save)
+        return self._finished()
+
+    def _finished(self) -> Trained:
+        """What follows from the weights is worked out again on resuming, so the checkpoint is from before it."""
+        recipe, last, solution = self.recipe, self.recipe.fits[-1], self._solution
+        dataset, half = self.task.weighted(self.dataset, last), uses_bfloat16(last)
+        if solution and solution.dataset:  # No checkpoint holds left-out outputs. It is solved again, which is quick.
+            return Trained(self.model, self.record, half=half, dataset=solution.dataset, left_out=solution.left_out)
+        save = partial(self._checkpoints.save, self._state()) if self._checkpoints else lambda: None
+        with interrupts.deferred(save):
+            model, notes = hooks_of(recipe.model).finish(self.model, recipe, dataset)
+            if recipe.calibrate and not solution:
+                calibrate(model, dataset.validation, self.task)
+        self.model = model
+        record = self.record.model_copy(update={"notes": [*self.record.notes, *notes]})
+        return Trained(model, record, save=save, tuning=dataset.validation, half=half)
 
     def save(self) -> None:
-        if self._checkpoints:
+        if self._checkpoints and not (self._solution and self._solution.dataset):
             self._checkpoints.save(self._state())
 
     def _rate(self, stage: Stage, name: str) -> float:
@@ -122,8 +154,9 @@ class Trainer:
         stage = self.stage(index)
         name = stage.fit.name or str(index + 1)
         if is_solvable(stage):
-            self._add_history(name, [{"epoch": 1, "step": 1, **solve(stage)}], [])
-            self._note(name, "The head was solved by ridge regression. To train it by steps, set fit.epochs.")
+            self._solution = solve(stage, self._may_use_validation)
+            self._add_history(name, [{"epoch": 1, "step": 1, **self._solution.row}], [])
+            self.record.notes.append(f"{self._solution.account} To train by steps instead, set fit.epochs.")
             self.record.stages_done += 1
             return
         engine = self._engine = stage.engine(self._rate(stage, f"{index + 1}"))

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,10 +18,12 @@ from zoo.data.disk import Rows, cached, is_whole, open_rows, write_rows
 from zoo.data.identities import picture_groups
 from zoo.data.images.copies import SIDE, thumbnail
 from zoo.data.images.reading import as_pixels, open_for
+from zoo.data.request import Meanwhile
 from zoo.errors import ZooError
 from zoo.runs.card import Input
 
 READER_VERSION = 2
+_WORTH_OVERLAPPING = 200
 MOST_LOADED_BYTES = 160 * 2**20
 
 
@@ -41,7 +44,7 @@ def _hash(content: bytes) -> int:
     return int.from_bytes(hashlib.sha256(content).digest()[:8])
 
 
-def _stamp(path: str) -> int:
+def stamp_of(path: str) -> int:
     """Changes with the file. The change time catches a copy that kept the size and the modification time."""
     try:
         stat = os.stat(path)  # noqa: PTH116 (a Path for each of 100,000 files is slow)
@@ -50,7 +53,9 @@ def _stamp(path: str) -> int:
     return _hash(os.fsencode(f"{path} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"))
 
 
-def _fill(folder: Path, paths: Sequence[str], stamps: list[int], described: Input, earlier: Path | None) -> None:
+def _fill(
+    folder: Path, paths: Sequence[str], stamps: list[int], described: Input, earlier: Path | None, meanwhile: Meanwhile
+) -> None:
     """Decode the files, except those that the earlier cache holds unchanged."""
     known: dict[int, int] = {}
     if earlier and is_whole(earlier):
@@ -77,7 +82,8 @@ def _fill(folder: Path, paths: Sequence[str], stamps: list[int], described: Inpu
                 digests.append(_hash(pixels.tobytes()))
                 yield pixels
 
-    write_rows(folder / "pixels", readable())
+    with meanwhile() if fresh > _WORTH_OVERLAPPING else nullcontext():
+        write_rows(folder / "pixels", readable())
     np.save(folder / "stamps.npy", np.delete(np.array(stamps, np.uint64), list(errors)))
     np.save(folder / "digests.npy", np.array(digests, np.uint64))
     np.save(folder / "thumbnails.npy", thumbnails[: len(digests)])
@@ -85,9 +91,9 @@ def _fill(folder: Path, paths: Sequence[str], stamps: list[int], described: Inpu
     (folder / "errors.json").write_text(json.dumps(list(errors.items())))
 
 
-def decoded(paths: Sequence[str], described: Input, home: Path) -> Decoded:
+def decoded(paths: Sequence[str], described: Input, home: Path, meanwhile: Meanwhile = nullcontext) -> Decoded:
     """The images as the model takes them. `home` is the folder or file that lists them."""
-    stamps = [_stamp(path) for path in paths]
+    stamps = [stamp_of(path) for path in paths]
     settings = f"{READER_VERSION} {described.model_dump_json()}".encode()
     key = hashlib.sha256(settings + np.array(stamps, np.uint64).tobytes()).hexdigest()[:32]
     latest = cache_folder("latest") / f"{_hash(settings + os.fsencode(home.resolve())):x}"
@@ -96,7 +102,7 @@ def decoded(paths: Sequence[str], described: Input, home: Path) -> Decoded:
         if latest.is_file()
         else None
     )
-    folder = cached("images", key, lambda folder: _fill(folder, paths, stamps, described, earlier))
+    folder = cached("images", key, lambda folder: _fill(folder, paths, stamps, described, earlier, meanwhile))
     write_text(latest, key)
     errors = dict(json.loads((folder / "errors.json").read_bytes()))
     x = open_rows(folder / "pixels", described.shape, np.uint8, MOST_LOADED_BYTES)

@@ -1,5 +1,6 @@
 """Opening an image file with Pillow, under the zoo's limit on its size and with a clear reason for each failure."""
 
+import io
 import os
 import struct
 import threading
@@ -84,13 +85,15 @@ def has_picture_inside(path: str) -> bool:
 
 @contextmanager
 def opened(source: Any) -> Iterator[Image.Image]:
-    """A path, an open file or a PIL image, to be decoded inside the block."""
+    """A path, bytes, an open file or a PIL image, to be decoded inside the block."""
     try:
         with ExitStack() as stack:
             if isinstance(source, str | os.PathLike):
                 source = _by_content(stack.enter_context(Path(source).open("rb")), Path(source).suffix.lower())
+            elif isinstance(source, bytes | bytearray):
+                source = _by_content(io.BytesIO(source), "")
             elif not isinstance(source, Image.Image):
-                source = _by_content(source, "")
+                source = _by_content(source if source.seekable() else io.BytesIO(source.read()), "")
             if source is None:
                 raise ZooError("it is not an image of a kind that Pillow reads")
             if source.width * source.height > MAX_PIXELS:

@@ -83,7 +83,7 @@ def image_source(home: Path, paths: np.ndarray, targets: Targets, parts: np.ndar
     """`paths` has an entry for each example: one file, or a row of them. An unreadable file costs its examples."""
     files = list(dict.fromkeys(paths.ravel().tolist()))
     described = choose_input(files, paths[parts == TRAIN].ravel().tolist() or files, request)
-    images = decoded(files, described, home)
+    images = decoded(files, described, home, request.meanwhile)
     left_out = [(files[index], reason) for index, reason in images.errors.items()]
     readable = {file: row for row, file in enumerate(f for index, f in enumerate(files) if index not in images.errors)}
     rows = np.array([readable.get(file, -1) for file in paths.ravel().tolist()], np.int32).reshape(paths.shape)

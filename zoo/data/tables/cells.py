@@ -4,12 +4,13 @@ import calendar
 import math
 import re
 import unicodedata
+from collections.abc import Container, Mapping
 from datetime import date
 
 Cell = str | float
 """Workbooks and Python callers give real numbers. All else is text."""
 
-_NOTHING = {
+EMPTY_SPELLINGS = {
     "",
     "n/a",
     "na",
@@ -69,19 +70,27 @@ def name_key(name: str) -> str:
 def is_empty(cell: Cell, in_numbers: bool = True) -> bool:
     """Among labels, "none" and "-" are labels too."""
     text = tidy(cell).casefold()
-    return text in _NOTHING or (in_numbers and text in _NO_NUMBER)
+    return text in EMPTY_SPELLINGS or (in_numbers and text in _NO_NUMBER)
 
 
 def label(cell: Cell) -> str:
     """A category or class as it is spelled, or "" for an empty cell. "1.0" and "1" are one label."""
     text = tidy(cell)
-    return "" if text.casefold() in _NOTHING else re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
+    return "" if text.casefold() in EMPTY_SPELLINGS else re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
 
 
 def label_key(cell: Cell) -> str:
     """What labels are told apart by: not letter case, nor a full stop at the end."""
     text = label(cell).casefold()
     return text.removesuffix(".") or text
+
+
+def category_key(cell: Cell, known: Container[str]) -> str:
+    return NA_CODE if NA_CODE in known and tidy(cell).lower() == NA_CODE else label_key(cell)
+
+
+def category_number(cell: Cell, numbers: Mapping[str, int]) -> int:
+    return numbers.get(category_key(cell, numbers), -1)
 
 
 def _seconds(text: str) -> float | None:

@@ -3,14 +3,16 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from zoo.data.disk import READ_BYTES, Rows, spooled
 from zoo.data.identities import Identities, blocks_of, identify_rows, row_keys
 from zoo.data.labels import ANSWERS
-from zoo.data.tables.cells import name_key
-from zoo.data.tables.encoding import category_numbers, encoded
+from zoo.data.tables import effects
+from zoo.data.tables.cells import label_key, name_key
+from zoo.data.tables.encoding import UNSEEN, Encoding, category_numbers
 from zoo.data.tables.reading import Reader
 from zoo.errors import ZooError
 from zoo.runs.card import Column
@@ -28,6 +30,7 @@ class Parsed:
     values: Rows
     columns: list[Column]
     labels: list[dict[str, int]]
+    spellings: list[set[str]]
 
     def blocks(self, rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
         size = max(1, READ_BYTES // (4 * width))
@@ -48,7 +51,7 @@ def parse(reader: Reader, used: dict[int, Column], kept: np.ndarray) -> Parsed:
         return values.T[kept[rows.start : rows.stop]]
 
     values = spooled(map(block, reader.table.chunks(len(used))), (len(used),), np.float32)
-    return Parsed(values, list(columns.values()), list(labels.values()))
+    return Parsed(values, list(columns.values()), list(labels.values()), [reader.spellings[index] for index in used])
 
 
 def _categories(counts: dict[str, int], most: int) -> list[str]:
@@ -62,7 +65,17 @@ def _categories(counts: dict[str, int], most: int) -> list[str]:
     return sorted(common[:most])
 
 
-def learn(parsed: Parsed, train_rows: np.ndarray) -> list[Column]:
+def _learned_category(parsed: Parsed, place: int, counts: np.ndarray, most: int, most_one_hot: int | None) -> Column:
+    seen = {name: counts[number + 1] for name, number in parsed.labels[place].items()}
+    found: dict[str, Any] = {"categories": _categories(seen, _MOST_LABELS if most_one_hot else most)}
+    if most_one_hot and len(found["categories"]) > most_one_hot:
+        found = {"categories": sorted(found["categories"], key=lambda name: -seen[name]), "one_hot": most_one_hot}
+    known = set(found["categories"])
+    found["spellings"] = sorted(cell for cell in parsed.spellings[place] - known if label_key(cell) in known)
+    return parsed.columns[place].model_copy(update=found)
+
+
+def learn(parsed: Parsed, train_rows: np.ndarray, most_one_hot: int | None = None) -> list[Column]:
     """Each column's filling, flag and categories."""
     width = len(parsed.columns)
     has_empty, counts = np.zeros(width, bool), [np.zeros(len(labels) + 1, int) for labels in parsed.labels]
@@ -77,8 +90,7 @@ def learn(parsed: Parsed, train_rows: np.ndarray) -> list[Column]:
     learned = []
     for place, column in enumerate(parsed.columns):
         if column.kind == "category":
-            seen = {name: counts[place][number + 1] for name, number in parsed.labels[place].items()}
-            learned.append(column.model_copy(update={"categories": _categories(seen, most)}))
+            learned.append(_learned_category(parsed, place, counts[place], most, most_one_hot))
             continue
         present = sample[:, place][~np.isnan(sample[:, place])]
         cycles = ["year", "week", *["day"] * bool((present % 1).any())] if column.kind == "date" else []
@@ -89,27 +101,50 @@ def learn(parsed: Parsed, train_rows: np.ndarray) -> list[Column]:
     return learned
 
 
-def encode(parsed: Parsed, columns: list[Column]) -> Rows:
-    renumbered = []
-    for column, labels in zip(columns, parsed.labels, strict=True):
-        places = category_numbers(column)
-        renumbered.append(np.array([*(places.get(name, -1) for name in labels), -1]))
-    width = sum(encoded(np.zeros(0), column).shape[1] for column in columns)
-    if width > MAX_INPUTS:
+def _renumbering(column: Column, labels: dict[str, int]) -> np.ndarray:
+    """From the numbers that the labels got as they were read to those of the column's categories."""
+    numbers = category_numbers(column)
+    return np.array([*(numbers.get(name, UNSEEN) for name in labels), UNSEEN])
+
+
+def with_effects(
+    parsed: Parsed, columns: list[Column], train_rows: np.ndarray, y: np.ndarray, copies: np.ndarray | None
+) -> tuple[list[Column], dict[int, np.ndarray]]:
+    """The columns with their target encodings and, by each such column's place, the training rows' own."""
+    columns, own = list(columns), {}
+    for place in (place for place, column in enumerate(columns) if column.one_hot):
+        read = np.concatenate([block[:, place].astype(int) for block in parsed.blocks(train_rows, len(columns))])
+        codes, count = _renumbering(columns[place], parsed.labels[place])[read], len(columns[place].categories)
+        folds = np.random.default_rng(0).integers(effects.FOLDS, size=len(y))
+        targets, rows = effects.as_columns(y[train_rows]), train_rows if copies is None else copies[train_rows]
+        own[place] = effects.out_of_fold(codes, targets, count, folds[rows])
+        found = effects.effects_of(codes, targets, count).tolist()
+        columns[place] = columns[place].model_copy(update={"effects": found})
+    return columns, own
+
+
+def encode(parsed: Parsed, columns: list[Column], train_rows: np.ndarray, own: dict[int, np.ndarray]) -> Rows:
+    encoding, is_category = Encoding(columns), np.array([column.kind == "category" for column in columns])
+    if encoding.width > MAX_INPUTS:
         raise ZooError(
-            f"the columns make {width:,} inputs, and the limit is {MAX_INPUTS:,}. Leave some out with data.exclude."
+            f"the columns make {encoding.width:,} inputs, and the limit is {MAX_INPUTS:,}. Leave some out with "
+            "data.exclude."
         )
+    renumbered = {place: _renumbering(columns[place], parsed.labels[place]) for place in np.flatnonzero(is_category)}
 
-    def inputs(block: np.ndarray) -> np.ndarray:
-        parts = [
-            encoded(numbers[values.astype(int)] if column.kind == "category" else values.astype(float), column)
-            for values, column, numbers in zip(block.T, columns, renumbered, strict=True)
-        ]
-        return np.hstack(parts, dtype=np.float32, casting="unsafe")
+    def inputs() -> Iterator[np.ndarray]:
+        start = 0
+        for block in parsed.blocks(np.arange(len(parsed.values), dtype=np.int32), encoding.width):
+            codes = np.array([numbers[block[:, place].astype(int)] for place, numbers in renumbered.items()])
+            x = encoding(block[:, ~is_category].astype(np.float64), codes.reshape(-1, len(block)).T)
+            trained = slice(*np.searchsorted(train_rows, [start, start + len(block)]))
+            for place, found in own.items():
+                end = encoding.slices[place].stop
+                x[train_rows[trained] - start, end - found.shape[1] : end] = found[trained]
+            start += len(block)
+            yield x
 
-    return spooled(
-        map(inputs, parsed.blocks(np.arange(len(parsed.values), dtype=np.int32), width)), (width,), np.float32
-    )
+    return spooled(inputs(), (encoding.width,), np.float32)
 
 
 def identify(parsed: Parsed, y: np.ndarray) -> tuple[Identities, np.ndarray | None]:
@@ -130,26 +165,20 @@ def identify(parsed: Parsed, y: np.ndarray) -> tuple[Identities, np.ndarray | No
     return identify_rows(parsed.values, np.concatenate(list(map(keys, blocks_of(parsed.values)))), y)
 
 
+def gives_away(values: np.ndarray, y: np.ndarray) -> bool:
+    """Whether, sorted by these values, each row's target is all but its neighbour's."""
+    ordered = y[np.argsort(values, kind="stable")]
+    if y.dtype.kind == "f":
+        steps = np.mean(np.diff(ordered, axis=0) ** 2, axis=0) / np.maximum(ordered.var(axis=0), 1e-30)
+        return bool(1 - 2.5 * steps.min() >= GIVES_AWAY)
+    sizes = np.bincount(ordered[1:])
+    # Even a perfect column has one unlike neighbour where each class begins.
+    alike = np.bincount(ordered[1:], ordered[1:] == ordered[:-1])[sizes > 1] / (sizes[sizes > 1] - 1)
+    return bool(len(alike) and alike.mean() >= GIVES_AWAY)
+
+
 def giveaways(parsed: Parsed, train_rows: np.ndarray, y: np.ndarray) -> list[str]:
-    """The columns that alone all but tell the target: sorted by one, each row's target is its neighbour's."""
+    """The columns that alone all but tell the target."""
     rows = np.random.default_rng(0).permutation(train_rows[:: -(-len(train_rows) // 20_000)])
-    if len(rows) < 30:
-        return []
-    names = []
-    for values, column in zip(parsed.values[rows].T, parsed.columns, strict=True):
-        ordered = y[rows][np.argsort(values, kind="stable")]
-        if y.dtype.kind != "f":
-            sizes = np.bincount(ordered[1:])
-            # Even a perfect column has one unlike neighbour where each class begins.
-            merit = (
-                np.mean(np.bincount(ordered[1:], ordered[1:] == ordered[:-1])[sizes > 1] / (sizes[sizes > 1] - 1))
-                if sizes.max() > 1
-                else 0
-            )
-        else:
-            merit = np.max(
-                1 - 2.5 * np.mean(np.diff(ordered, axis=0) ** 2, axis=0) / np.maximum(ordered.var(axis=0), 1e-30)
-            )
-        if merit >= GIVES_AWAY:
-            names.append(column.name)
-    return names
+    columns = zip(parsed.values[rows].T, parsed.columns, strict=True)
+    return [column.name for values, column in columns if len(rows) >= 30 and gives_away(values, y[rows])]

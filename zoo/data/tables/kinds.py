@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 from zoo.data.labels import ANSWERS
 from zoo.data.tables.cells import Cell, is_date, is_empty, is_number, label, tidy, unit_of
@@ -34,6 +33,8 @@ def names_an_entity(name: str) -> bool:
 class Profile:
     name: str
     sample: list[Cell]
+    rows: int = 0
+    """How many the whole table has."""
 
     @cached_property
     def counts(self) -> Counter[Cell]:
@@ -71,19 +72,37 @@ class Profile:
 
         return bool(self.counts) and self._mostly([fits(cell) for cell in self.counts])
 
-    def _is_id(self) -> bool:
-        words, distinct = words_of(self.name), len(self.counts)
+    @property
+    def is_named_as_id(self) -> bool:
+        words = words_of(self.name)
+        has_word = bool(words) and (words[-1] in _ID_WORDS or words[0] in ("id", "unnamed"))
+        return names_an_entity(self.name) or (has_word and words[-2:] != [words[0], "index"])
+
+    @cached_property
+    def counts_rows(self) -> bool:
+        """Whole numbers that are all different and leave few gaps: from the start, or in order over many rows."""
         texts = [tidy(cell) for cell in self.sample]
-        whole = all(re.fullmatch(r"\d{1,18}", text) for text in texts)
+        if (
+            len(texts) < _MANY
+            or len(set(texts)) < len(texts)
+            or not all(re.fullmatch(r"\d{1,18}", each) for each in texts)
+        ):
+            return False
+        numbers = list(map(int, texts))
+        rises, starts_low = numbers == sorted(numbers), min(numbers) <= 1 + self.rows // 200
+        is_long = self.rows >= 200 and (rises or starts_low)
+        return max(numbers) - min(numbers) < 1.5 * self.rows and ((rises and starts_low) or is_long)
+
+    def _is_id(self) -> bool:
+        distinct = len(self.counts)
+
         if self.is_numeric and not all(re.fullmatch(r"-?\d+", label(cell)) for cell in self.counts):
             return False
         if names_an_entity(self.name):
             return distinct >= 5
-        if words and (words[-1] in _ID_WORDS or words[0] in ("id", "unnamed")) and words[-2:] != [words[0], "index"]:
-            return distinct >= min(_MANY, len(texts))
-        if whole and len(texts) >= _MANY:
-            steps = {int(after) - int(before) for before, after in pairwise(texts)}
-            return len(steps) == 1 and min(steps) > 0 and int(texts[0]) <= 1 and self.name.startswith("column")
+        if self.is_named_as_id:
+            return distinct >= min(_MANY, len(self.sample))
+
         patterns = {re.sub(r"\d+", "0", tidy(cell)) for cell in self.counts}
         return not self.is_numeric and distinct > 50 and len(patterns) == 1 and "0" in patterns.pop()
 

@@ -1,13 +1,25 @@
 """Reading a column's cells as numbers. What could be read two ways is settled once per column, or refused."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from zoo.data.labels import ANSWERS
-from zoo.data.tables.cells import NA_CODE, Cell, is_empty, label_key, parse_date, parse_number, tidy
+from zoo.data.tables.cells import (
+    NA_CODE,
+    Cell,
+    category_key,
+    is_empty,
+    label_key,
+    name_key,
+    parse_date,
+    parse_number,
+    tidy,
+)
 from zoo.data.tables.kinds import Profile
+from zoo.data.tables.missing import missing_codes
 from zoo.data.tables.table import Table
 from zoo.errors import ZooError
 from zoo.runs.card import Column, Input
@@ -33,10 +45,16 @@ class Reader:
     """Reads one table. The rows in `skipped` are never complained of."""
 
     def __init__(
-        self, table: Table, skipped: Collection[int] = (), decimal: str | None = None, like: Input | None = None
+        self,
+        table: Table,
+        skipped: Collection[int] = (),
+        decimal: str | None = None,
+        like: Input | None = None,
+        missing: str | Sequence[float] = (),
     ) -> None:
-        """`decimal` is the mark that a recipe states. `like` is what a trained model's own table was."""
+        """`decimal` and `missing` are as a recipe states them. `like` is what a trained model's own table was."""
         self.table, self.skipped, self.decimal, self.like = table, set(skipped), decimal, like
+        self.missing, self.spellings = missing, defaultdict[int, set[str]](set)
         self._profiles: dict[int, Profile] = {}
         self._marks: dict[int, tuple[list[object], str | None]] = {}
 
@@ -46,7 +64,7 @@ class Reader:
             cells = [
                 cell for row, cell in zip(rows, self.table.cells(index, rows), strict=True) if row not in self.skipped
             ]
-            self._profiles[index] = Profile(self.table.names[index], cells)
+            self._profiles[index] = Profile(self.table.names[index], cells, self.table.count)
         return self._profiles[index]
 
     def reprofile(self, index: int, cells: list[Cell]) -> None:
@@ -130,7 +148,11 @@ class Reader:
             raise ZooError(
                 f'{self.table.place(rows[int(huge.argmax())])}, column "{column.name}": the number is too large.'
             )
-        return values
+        return (
+            np.where(np.isin(np.float32(values), np.float32(column.missing)), np.nan, values)
+            if column.missing
+            else values
+        )
 
     def _odd_cell(self, row: int, column: Column, cell: Cell, fitting: int, total: int) -> ZooError:
         order = {True: " with the day first", False: " with the month first", None: ""}[column.day_first]
@@ -144,8 +166,10 @@ class Reader:
         """Each cell's number in `numbers`, by its label's key. New labels join until there are `room`."""
         cells, known = self.table.cells(index, rows), {}
         for cell in dict.fromkeys(cells):
-            key = NA_CODE if NA_CODE in numbers and tidy(cell).lower() == NA_CODE else label_key(cell)
+            key = category_key(cell, numbers)
             known[cell] = numbers.setdefault(key, len(numbers)) if len(numbers) < room else numbers.get(key, -1)
+        if room and len(self.spellings[index]) < room:
+            self.spellings[index].update(cell for cell in known if isinstance(cell, str))
         return np.fromiter(map(known.__getitem__, cells), np.int32, len(cells))
 
     def values_or_codes(
@@ -158,6 +182,17 @@ class Reader:
         has_code = NA_CODE in map(str.lower, known) if known else self.profile(index).has_na_code
         return {NA_CODE: 0} if has_code else {}
 
+    def missing_of(self, index: int) -> list[float]:
+        """The numbers that stand for an empty cell in a column of numbers."""
+        if self.like:
+            key = name_key(self.table.names[index])
+            return next((column.missing for column in self.like.columns if name_key(column.name) == key), [])
+        if not isinstance(self.missing, str):
+            return list(self.missing)
+        profile, mark = self.profile(index), self.decimal_of(index)
+        numbers = np.array([parse_number(cell, mark, profile.unit) for cell in profile.counts], float)
+        return missing_codes(np.repeat(numbers, list(profile.counts.values())))
+
     def settled(self, index: int, column: Column) -> Column:
         """The column with its decimal mark or date order as this table has it."""
         if column.kind == "number":
@@ -166,7 +201,9 @@ class Reader:
                 raise ZooError(
                     f'{self.table.title}, column "{column.name}": it is in {unit}, but the model takes {column.unit}.'
                 )
-            return column.model_copy(update={"decimal": self.decimal_of(index, column.decimal), "unit": unit or None})
+            mark = self.decimal_of(index, column.decimal)
+            missing = column.missing if self.like and column.span else self.missing_of(index)
+            return column.model_copy(update={"decimal": mark, "unit": unit or None, "missing": missing})
         if column.kind == "date":
             return column.model_copy(update={"day_first": self.day_first_of(index, column.day_first)})
         return column

@@ -9,11 +9,13 @@ import numpy as np
 from zoo._utils.files import sha256
 from zoo.config.data import Data
 from zoo.data.examples import Encoded, Examples, Source
+from zoo.data.identities import blocks_of
 from zoo.data.request import Request
 from zoo.data.scaling import standardizing
 from zoo.data.tables import features
 from zoo.data.tables.cells import label, tidy
-from zoo.data.tables.encoding import TARGET, matched_columns, used_columns
+from zoo.data.tables.columns import ID, choose_columns
+from zoo.data.tables.encoding import matched_columns, used_columns
 from zoo.data.tables.kinds import names_an_entity
 from zoo.data.tables.opening import table_files
 from zoo.data.tables.reading import Reader
@@ -23,7 +25,6 @@ from zoo.data.tables.totals import decorations, totals
 from zoo.errors import ZooError, listing
 from zoo.runs.card import Column, Input
 
-_REASONS = {"id": "an id", "text": "free text, or too many different values", "empty": "empty", "list": "lists"}
 _MOST_NAMED_ROWS = 200_000
 
 
@@ -45,45 +46,12 @@ def target_columns(table: Table, request: Request) -> list[int]:
     return named_targets(table, settings.target)
 
 
-def _kind(reader: Reader, index: int) -> str:
-    declared = reader.table.declared.get(index)
-    kind = declared if declared == "list" else reader.profile(index).kind()
-    return "category" if declared == "category" and kind in ("number", "date") else kind
-
-
-def _columns(reader: Reader, settings: Data, targets: list[int]) -> list[Column]:
-    table = reader.table
-    reasons = {table.find(name, "excluded"): "excluded by the recipe" for name in settings.exclude}
-    if settings.group and settings.group != "rows":
-        reasons[table.find(settings.group, "group")] = _REASONS["id"]
-    reasons |= dict.fromkeys(targets, TARGET)
-    stated = {table.find(name, "data.types"): kind for name, kind in settings.types.items()}
-    columns = []
-    for index, name in enumerate(table.names):
-        kind = "" if index in reasons else stated.get(index) or _kind(reader, index)
-        if kind == "empty" and (late := _first_filled(table, index)):
-            reader.reprofile(index, late)
-            kind = reader.profile(index).kind()
-        if reason := reasons.get(index) or _REASONS.get(kind):
-            columns.append(Column(name=name, kind="ignored", reason=reason))
-        else:
-            day_first = {"date_day_first": True, "date_month_first": False}.get(kind)
-            columns.append(Column(name=name, kind=kind.partition("_")[0], day_first=day_first))  # type: ignore[arg-type]
-    return columns
-
-
-def _first_filled(table: Table, index: int) -> list[str | float]:
-    """Cells of a column that is filled so seldom that the sample missed them."""
-    found = ([cell for cell in table.cells(index, rows) if cell != "" and label(cell)] for rows in table.chunks())
-    return next(filter(None, found), [])[:2000]
-
-
 def _groups(reader: Reader, columns: list[Column], settings: Data, notes: list[str]) -> np.ndarray | None:
     """By the recipe's column, or else by an id that repeats. A row with no id is a group of its own."""
     table = reader.table
     if settings.time or settings.group == "rows":
         return None
-    ids = [index for index, column in enumerate(columns) if column.reason == _REASONS["id"]]
+    ids = [index for index, column in enumerate(columns) if column.reason == ID]
     ids.sort(key=lambda index: (not names_an_entity(table.names[index]), len(reader.profile(index).counts)))
     for index in [table.find(settings.group, "group")] if settings.group else ids[:3]:
         groups = np.empty(table.count, np.int64)
@@ -109,6 +77,33 @@ def _times(reader: Reader, columns: list[Column], name: str, kept: np.ndarray) -
     if (empty := np.isnan(times) & kept).any():
         raise ZooError(f'{reader.table.place(int(empty.argmax()))}: the time column "{name}" is empty.')
     return times[kept]
+
+
+def _weights(reader: Reader, name: str, kept: np.ndarray) -> np.ndarray:
+    weights = whole_column(reader, reader.table.find(name, "weight"), Column(name=name, kind="number"))
+    if (wrong := ~(weights >= 0) & kept).any():
+        raise ZooError(f'{reader.table.place(int(wrong.argmax()))}: the weight "{name}" is empty or below zero.')
+    if not weights[kept].any():
+        raise ZooError(f'{reader.table.title}: the weight "{name}" is zero in every row.')
+    return (weights[kept] / weights[kept].mean()).astype(np.float32)
+
+
+def _dates(parsed: features.Parsed) -> tuple[str, np.ndarray] | None:
+    """The first column of dates that is filled in nearly every row. The other rows count as the earliest."""
+    for place in (place for place, column in enumerate(parsed.columns) if column.kind == "date"):
+        days = np.concatenate([block[:, place].copy() for block in blocks_of(parsed.values)])
+        if np.isnan(days).mean() < 0.1 and len(np.unique(days)) >= 10:
+            return parsed.columns[place].name, np.nan_to_num(days, nan=np.nanmin(days))
+    return None
+
+
+def _on_missing_codes(columns: list[Column], settings: Data) -> list[str]:
+    codes = sorted({code for column in columns for code in column.missing})
+    return [
+        f"{code:g} is taken for an empty cell in {listing(each.name for each in columns if code in each.missing)}."
+        + ' If it is a real value: --set "data.missing=[]".' * (settings.missing == "auto")
+        for code in codes
+    ]
 
 
 def _fingerprint(table: Table) -> str:
@@ -148,17 +143,24 @@ def _described(table: Table, columns: list[Column], id_place: int | None, settin
 
 
 def _learned(
-    parsed: features.Parsed, described: Input, y: np.ndarray, standardize: bool, train_rows: np.ndarray
+    parsed: features.Parsed,
+    described: Input,
+    y: np.ndarray,
+    copies: np.ndarray | None,
+    settings: Data,
+    train_rows: np.ndarray,
 ) -> Encoded:
-    learned = {column.name: column for column in features.learn(parsed, train_rows)}
-    x = features.encode(parsed, list(learned.values()))
+    used, own = features.with_effects(
+        parsed, features.learn(parsed, train_rows, settings.most_one_hot), train_rows, y, copies
+    )
+    x, learned = features.encode(parsed, used, train_rows, own), {column.name: column for column in used}
     columns = [learned.get(column.name, column) for column in described.columns]
     notes = [
         f'The column "{name}" alone all but gives the target away. If it is not known at the time of '
         f'prediction, leave it out: --set "data.exclude={name}".'
         for name in features.giveaways(parsed, train_rows, y)
     ]
-    scaling = standardizing(Examples(x, train_rows, train_rows)) if standardize else (1.0, 0.0)
+    scaling = standardizing(Examples(x, train_rows, train_rows)) if settings.standardize else (1.0, 0.0)
     return Encoded(
         x, described.model_copy(update={"shape": x.shape[1:], "columns": columns}), *scaling, notes=tuple(notes)
     )
@@ -169,34 +171,43 @@ def read_table_source(table: Table, request: Request) -> Source:
     if like and like.input.kind != "table":
         raise ZooError(f"the model was not trained on a table, but {table.title} is one.")
     skipped, places = decorations(table) | totals(table), target_columns(table, request)
-    reader = Reader(table, skipped, like=like.input) if like else Reader(table, skipped, settings.decimal)
+    reader = (
+        Reader(table, skipped, like=like.input)
+        if like
+        else Reader(table, skipped, settings.decimal, missing=settings.missing)
+    )
     targets = request.read_targets(TableTargets(reader, places, like.classes if like else []))
     if not (kept := targets.present).any():
         raise ZooError(f'{table.title}: the target "{table.names[places[0]]}" is empty in every row.')
-    dropped, targets = np.flatnonzero(~kept).tolist(), targets.take(kept)
+    dropped = np.flatnonzero(~kept).tolist()
     reader.skipped.update(dropped)
     fingerprint, notes = _fingerprint(table), list[str]()
     is_split = not like or fingerprint == like.data.fingerprint
-    columns = _columns(reader, settings, places) if is_split else []
+    columns = choose_columns(reader, settings, places, targets) if is_split else []
+    targets = targets.take(kept)
     groups = _groups(reader, columns, settings, notes) if is_split else None
-    ids = [index for index, column in enumerate(columns) if column.reason == _REASONS["id"]]
+    ids = [index for index, column in enumerate(columns) if column.reason == ID]
     id_place = max(ids, key=lambda index: len(reader.profile(index).counts), default=None)
     parsed = features.parse(reader, used_columns(table, like.input) if like else _used(table, columns), kept)
     identities, copies = features.identify(parsed, targets.y)
     described = like.input if like else _described(table, columns, id_place, settings)
 
-    def as_before(_train_rows: np.ndarray) -> Encoded:
-        return Encoded(features.encode(parsed, parsed.columns), described)
+    notes += [] if like else _on_missing_codes([*parsed.columns, *columns], settings)
+
+    def as_before(train_rows: np.ndarray) -> Encoded:
+        return Encoded(features.encode(parsed, parsed.columns, train_rows, {}), described)
 
     return Source(
         name=table.title,
         targets=targets,
-        encode=as_before if like else partial(_learned, parsed, described, targets.y, settings.standardize),
+        encode=as_before if like else partial(_learned, parsed, described, targets.y, copies, settings),
         identities=identities,
         copies=copies,
         fingerprint=fingerprint,
         groups=None if groups is None else groups[kept],
         times=_times(reader, columns, settings.time, kept) if settings.time and is_split else None,
+        weights=_weights(reader, settings.weight, kept) if settings.weight and not like else None,
+        dates=_dates(parsed),
         names=_row_names(table, id_place, kept),
         notes=notes,
         left_out=[(f"{table.title}, data row {row + 1}", skipped.get(row, "it has no target")) for row in dropped],

@@ -38,6 +38,8 @@ def _classes(reader: Reader, index: int, known: list[str]) -> tuple[np.ndarray, 
             spellings[label(cell)] += count
     codes = np.concatenate(blocks)
     codes[list(reader.skipped)] = 0
+    missing = [label_key(float(code)) for code in reader.missing_of(index)] if reader.profile(index).is_numeric else []
+    codes[np.isin(codes, [numbers[key] for key in missing if key in numbers])] = 0
     spelled = {label_key(name): name for name in [*sorted(spellings, key=lambda name: (spellings[name], name)), *known]}
     spelled[NA_CODE] = "NA"
     used = np.bincount(codes, minlength=len(numbers)) > 0

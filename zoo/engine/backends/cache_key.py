@@ -9,7 +9,6 @@ import dataclasses
 import hashlib
 import inspect
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
@@ -20,7 +19,6 @@ from zoo._utils.libraries import keras
 from zoo.engine.forward import scales_columns
 from zoo.surgery.graph import Step
 
-_MOST_VALUES = 6_000_000  # Kept code keeps its first variables alive.
 _FOREIGN_OBJECT = re.compile(r'"module": (?!"keras[."])')
 _BOOKKEEPING = ("_self_", "_tracker", "_distribution_strategy")
 
@@ -75,6 +73,8 @@ class _Describer:
         config = keras.saving.serialize_keras_object(step.layer)
         if scales_columns(step):
             config["config"] |= {"scale": None, "offset": None}
+        if not isinstance(step.layer, keras.layers.BatchNormalization):
+            config["config"].pop("trainable", None)  # What trains is told by the optimizer's variables.
         if _FOREIGN_OBJECT.search(text := json.dumps(config)):
             raise _Unknown
         return text
@@ -82,8 +82,6 @@ class _Describer:
 
 def cache_key(function: Any, state: Sequence[keras.Variable]) -> str | None:
     """Equal for two functions only if they compute the same from their arguments and the values of `state`."""
-    if sum(math.prod(variable.shape) for variable in state) > _MOST_VALUES:
-        return None
     try:
         return json.dumps(_Describer(state)(function))
     except (_Unknown, KeyError, TypeError):

@@ -1,5 +1,6 @@
 """Compiling on TensorFlow: the loop of steps, and the reuse of earlier compiled code."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -18,7 +19,8 @@ Runner = Callable[[list[Any], list[Any]], list[np.ndarray]]
 _MOST_GRAPHS_KEPT = 16
 
 
-_kept: OrderedDict[str, Runner] = OrderedDict()
+_MOST_VALUES_KEPT = 40_000_000  # Kept code keeps its first variables alive.
+_kept: OrderedDict[str, tuple[Runner, int]] = OrderedDict()
 
 
 def _runner(function: Any, specs: list[Any], state: list[Any], key: str | None, threads: int = 0) -> Runner:
@@ -26,7 +28,7 @@ def _runner(function: Any, specs: list[Any], state: list[Any], key: str | None, 
     bounds memory: TensorFlow never frees what XLA has compiled."""
     if key and (key := f"{key} {specs}") in _kept:
         _kept.move_to_end(key)
-        return _kept[key]
+        return _kept[key][0]
     traced = function.get_concrete_function(*specs)
     places = {id(variable.value.handle): place for place, variable in enumerate(state)}
     sources = [places.get(id(captured), captured) for captured in traced.captured_inputs]
@@ -37,9 +39,9 @@ def _runner(function: Any, specs: list[Any], state: list[Any], key: str | None, 
         return [result.numpy() for result in traced._call_flat(list(map(tf.convert_to_tensor, arguments)), captured)]
 
     runner = SideBySide(traced, sources, state, threads) if threads and is_whole else run
-    if key and is_whole:
-        _kept[key] = runner
-    if len(_kept) > _MOST_GRAPHS_KEPT:
+    if key and is_whole and (values := sum(math.prod(variable.shape) for variable in state)) <= _MOST_VALUES_KEPT:
+        _kept[key] = runner, values
+    while len(_kept) > _MOST_GRAPHS_KEPT or sum(values for _, values in _kept.values()) > _MOST_VALUES_KEPT:
         _kept.popitem(last=False)
     return runner
 

@@ -9,8 +9,9 @@ from typing import Any
 import onnx
 
 from zoo._utils.libraries import keras
+from zoo.formats.onnx_files.forests import forests, write_forest
 from zoo.formats.onnx_files.rules import RULES, Call, require
-from zoo.formats.onnx_files.sketch import Sketch, Value, empty_model, float_rows
+from zoo.formats.onnx_files.sketch import Sketch, Value, declare_operators, empty_model, float_rows
 from zoo.surgery.blocks import embedding_step
 from zoo.surgery.graph import Graph, Step, graph_of, is_stock
 from zoo.surgery.layer_names import EMBEDDING, INPUTS, OUTPUT
@@ -58,7 +59,12 @@ def direct_model(model: keras.Model, shape: tuple[int, ...]) -> onnx.ModelProto:
     )
     sketch, embedding, (taken, merged) = Sketch(written.graph), embedding_step(graph), _mergers(graph)
 
+    trees = {steps[-1]: steps for steps in forests(graph)}
+    merged |= {step for steps in trees.values() for step in steps}
+
     def write(step: Step, inputs: list[Value]) -> Value:
+        if step in trees:
+            return Value(write_forest(sketch, inputs[0].name, trees[step]), step.output_shape)
         require(_kind(step) in ("Add", "Subtract", "Multiply") or isinstance(step.layer, keras.Layer))
         value = inputs[0] if step in merged else RULES[_kind(step)](Call(sketch, step, inputs, **taken.get(step, {})))
         if step is embedding:
@@ -73,4 +79,5 @@ def direct_model(model: keras.Model, shape: tuple[int, ...]) -> onnx.ModelProto:
     sketch.op("Identity", sketch.laid_out(output, False), output=OUTPUT)
     written.graph.input.extend(float_rows(value.name, shape) for value in inputs)
     written.graph.output.append(float_rows(OUTPUT, output.shape))
+    declare_operators(written)
     return written

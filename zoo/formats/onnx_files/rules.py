@@ -52,7 +52,15 @@ def require(condition: object) -> None:
         raise NoRule
 
 
-_ONE_OP = {"relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "elu": "Elu", "selu": "Selu", "softplus": "Softplus"}
+_ONE_OP = {
+    "relu": "Relu",
+    "sigmoid": "Sigmoid",
+    "tanh": "Tanh",
+    "elu": "Elu",
+    "selu": "Selu",
+    "softplus": "Softplus",
+    "exponential": "Exp",
+}
 
 
 def _activated(sketch: Sketch, x: str, function: Any) -> str:
@@ -251,6 +259,18 @@ def _dense(call: Call) -> Value:
 
 
 @rule("EinsumDense")
+def _einsum(call: Call) -> Value:
+    layer, sketch = call.layer, call.sketch
+    if (layer.equation, layer.bias_axes) == ("bf,f->bf", None):
+        x = sketch.op("Mul", call.first(), sketch.constant(layer.kernel))
+    elif (layer.equation, layer.bias_axes) == ("bkh,khc->bkc", "kc"):
+        x = sketch.op("MatMul", sketch.op("Transpose", call.first(), perm=[1, 0, 2]), sketch.constant(layer.kernel))
+        x = sketch.op("Add", sketch.op("Transpose", x, perm=[1, 0, 2]), sketch.constant(layer.bias))
+    else:
+        return _positions(call)
+    return call.result(_activated(sketch, x, layer.activation))
+
+
 def _positions(call: Call) -> Value:
     """As a transformer uses it, to add a table. Until it is trained, its kernel changes nothing."""
     require((call.layer.equation, call.layer.bias_axes) == ("btw,wv->btv", "tv"))

@@ -8,6 +8,8 @@ import onnx
 from onnx import helper
 
 OPSET, IR_VERSION = 18, 8
+ML = "ai.onnx.ml"
+"""The standard's second set of operators, which has trees and the look-up of text."""
 
 
 class NoRule(Exception):
@@ -61,6 +63,11 @@ class Sketch:
 
 def float_rows(name: str, shape: tuple[int, ...]) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape])
+
+
+def declare_operators(model: onnx.ModelProto) -> None:
+    if any(node.domain == ML for node in model.graph.node) and ML not in [each.domain for each in model.opset_import]:
+        model.opset_import.append(helper.make_opsetid(ML, 3))
 
 
 def empty_model() -> onnx.ModelProto:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from zoo._utils.libraries import keras
-from zoo.config.data import Data
+from zoo.config.data import Data, Threshold
 from zoo.config.fit import Fit, Loss
 from zoo.data.examples import UNUSED, Dataset, Examples, Source
 from zoo.data.labels import ANSWERS
@@ -24,7 +24,7 @@ from zoo.runs.card import Outcome
 from zoo.runs.evidence import EmbeddingMap
 from zoo.surgery.layer_names import INPUTS
 from zoo.surgery.towers import tower_parts
-from zoo.tasks.base import Exercise
+from zoo.tasks.base import Exercise, Tuning
 from zoo.tasks.binary import Binary
 from zoo.tasks.multiclass import trained_classes
 from zoo.tasks.pairs.drawing import LEAST_HELD_OUT_PAIRS, can_pair, draw_pairs, drawn_pairs
@@ -40,6 +40,7 @@ class Pairs(Binary):
     name = "pairs"
     inputs = INPUTS
     plots = ("roc", "embeddings", "confusion")
+    has_thresholds = False
     mistakes_title = "The hardest pairs"
 
     @classmethod
@@ -113,17 +114,17 @@ class Pairs(Binary):
     def calibrate(self, model: keras.Model, dataset: Dataset, last: Exercise) -> None:
         from zoo.tasks.pairs import fitting
 
-        fitting.set_threshold(model, dataset, by_cosine=last.model is not model)
+        fitting.set_threshold(model, dataset, last)
 
-    def fitted(self, model: keras.Model, y: np.ndarray, outputs: np.ndarray | None) -> Outcome:
+    def fitted(self, model: keras.Model, tuning: Tuning, rule: Threshold = "auto") -> Outcome:
         from zoo.tasks.pairs import fitting
 
         return self.outcome.model_copy(update={"threshold": 0.5, "similarity": fitting.similarity_of(model)})
 
-    def embedding_map(self, model: keras.Model, dataset: Dataset) -> EmbeddingMap | None:
+    def embedding_map(self, model: keras.Model, dataset: Dataset, fit: Fit) -> EmbeddingMap | None:
         from zoo.tasks.pairs import fitting
 
-        return fitting.embedding_map(model, dataset.singles) if dataset.singles and tower_parts(model) else None
+        return fitting.embedding_map(model, dataset.singles, fit) if dataset.singles and tower_parts(model) else None
 
     def given(self, inputs: Any, other: Any) -> list[Any]:
         if other is None and isinstance(inputs, list | tuple) and len(inputs) == 2:

@@ -1,0 +1,1 @@
+"""The builder for tables: a network, and boosted trees beside it, all in stock layers."""
