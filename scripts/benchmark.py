@@ -2,8 +2,9 @@
 
     ZOO_DATA=data python scripts/benchmark.py --peers PEERS/bin/python [PART...]
 
-PEERS is another environment, with torch, timm, catboost, lightgbm, fastai, keras, tensorflow, jax and keras-tuner. Run nothing else
-meanwhile. With `--work DIR`, finished processes are remembered, so a second call goes on where the first stopped.
+PEERS is another environment, with torch, timm, fastai, catboost, lightgbm, pandas, keras, tensorflow, jax and
+keras-tuner. Run nothing else meanwhile. With `--work DIR`, finished processes are remembered, so a second call goes on
+where the first stopped.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from benchmarks import (
     interfaces,
     own_data,
     pairs,
+    photo_suite,
     prediction,
     published,
     search,
@@ -39,7 +41,13 @@ PARTS = {
     "table_trust": table_suite.trust,
     "images": own_data.images,
     "large": own_data.large,
-    "finetune": transfer.finetune,
+    "finetune": photo_suite.beside_pytorch,
+    "finetune_small": photo_suite.small,
+    "finetune_tasks": photo_suite.other_tasks,
+    "finetune_derived": photo_suite.derived,
+    "finetune_many": photo_suite.many,
+    "photo_trust": photo_suite.trust,
+    "heat_maps": photo_suite.heat_maps,
     "transfer_costs": transfer.costs,
     "few_shot": transfer.few_shot,
     "pairs": pairs.accuracy,

@@ -41,6 +41,7 @@ def uses(folder: Path) -> list[tuple[str, Path | None, str | None]]:
     tables, photos = data_folder() / "tables", photo_listing(folder)
     own = {
         "finetune": [(photos, "class"), (photos, "size"), (photos, "open,near")],
+        "finetune_small": [(photos, "class")],
         "images": [(photos, "class"), (photos, "size")],
         "pairs": [(data_folder() / "signs/train", None), (folder / "pairs.csv", None)],
         "table": [(tables / "penguins.csv", "species"), (tables / "mpg.csv", "mpg")],

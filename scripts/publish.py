@@ -16,9 +16,13 @@ from pages import markdown_table, replace_section
 
 import zoo
 from zoo._utils.files import atomic
-from zoo._utils.names import CARD, MASTER, ONNX, RECIPE
+from zoo._utils.names import CARD, MASTER, ONNX, RECIPE, TRUST
+from zoo.config.loading import load_recipe
 from zoo.runs.folder import pretrained, pretrained_folder
 from zoo.tasks import task_of
+from zoo.training.reading import dataset_for, source_for
+from zoo.trust.knowledge import Knowledge, shared_file
+from zoo.trust.pictures import by_strokes
 
 NAMES = (
     "mnist_mlp", "mnist_small_cnn", "mnist_deep_cnn", "mnist_fast", "mnist_best", "mnist_best_ensemble", "mnist_low",
@@ -38,7 +42,15 @@ def publish(name: str, work: Path) -> None:
         folder.mkdir()
         for file in (RECIPE, MASTER, ONNX):
             shutil.copyfile(run.path / file, folder / file)
+        card.checksums.pop(TRUST, None)
         card.write(folder / CARD)
+
+
+def write_known_digits() -> None:
+    """What the shipped digit models tell unfamiliar inputs by."""
+    recipe = load_recipe("mnist_fast")
+    train = dataset_for(recipe, source_for(recipe)).train
+    Knowledge(pictures=by_strokes(train.thinned(20_000).x)).write(shared_file("mnist"))
 
 
 def table() -> str:
@@ -63,4 +75,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     for chosen in arguments.names or NAMES:
         publish(chosen, arguments.work)
+    write_known_digits()
     replace_section("README.md", "pretrained", table())

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from conftest import dataset
 from sklearn.model_selection import RandomizedSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
@@ -37,3 +38,15 @@ def test_sample_weights_count():
     x, y = np.zeros((200, 1)), np.arange(200) % 2
     estimator = ZooClassifier(0, epochs=40, learning_rate=0.1, random_state=0).fit(x, y, sample_weight=1 + 8 * y)
     assert estimator.predict_proba(x)[0, 1] == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_frames_with_text_gaps_and_dates_keep_their_column_names(library):
+    rng, library = np.random.default_rng(0), pytest.importorskip(library)
+    kind, size = rng.choice(["a", "b", "c"], 300), np.where(rng.random(300) < 0.1, np.nan, rng.random(300))
+    day = np.datetime64("2024-01-01", "ms") + rng.integers(0, 99, 300).astype("m8[D]")
+    frame, y = library.DataFrame({"kind": kind, "size": size, "day": day}), np.where(kind == "a", "yes", "no")
+    estimator = ZooClassifier(1, 8, epochs=10, class_weight={"yes": 2}, random_state=0).fit(frame, y)
+    assert estimator.feature_names_in_.tolist() == ["kind", "size", "day"] and estimator.score(frame, y) == 1
+    found = dataset("table", (frame, y))
+    assert [column.kind for column in found.input.columns] == ["category", "number", "date", "ignored"]

@@ -111,7 +111,7 @@ def _train_and_keep(recipe: Recipe, job: Job, folder: Path, drawing: Drawing, be
 
     with interrupts.deferred(trained.save):
         outputs = held_out_outputs(trained, dataset)
-        card = make_card(recipe, dataset, trained, outputs, pooled and pooled.fitted_task(recipe, dataset))
+        card = make_card(recipe, dataset, trained, outputs, pooled.fitted_task(recipe, dataset) if pooled else None)
         if pooled:
             add_cross_validation(card, pooled, dataset.train.y)
         if source:
@@ -123,7 +123,7 @@ def _train_and_keep(recipe: Recipe, job: Job, folder: Path, drawing: Drawing, be
             gather_knowledge(trained, dataset, outputs, pooled).write(folder / TRUST)
             card.checksums[TRUST] = sha256(folder / TRUST)
     card.seconds = round(time.monotonic() - began, 2)
-    remember(folder, dataset, [split for split in outputs if dataset.held_out[split] is not dataset.train])
+    remember(folder, dataset, [split for split in outputs if split == "test" or trained.left_out is None])
     keep_model(folder, kept := Kept(trained.model, card, evidence), trained.record.history)
     return kept
 

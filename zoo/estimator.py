@@ -98,7 +98,7 @@ class _ZooEstimator(BaseEstimator):
         changes = {key: given[name] for name, key in _RECIPE_KEYS.items() if given[name] is not None}
         if given["early_stopping"] is not None:
             changes["fit.early_stopping"] = given["early_stopping"] and {"patience": given["patience"]}
-        if isinstance(weights := given["class_weight"], dict) and task in ("binary", "multiclass"):
+        if isinstance(weights := given["class_weight"], dict) and hasattr(self, "classes_"):
             weights = {str(number): weights.get(label, 1.0) for number, label in enumerate(self.classes_.tolist())}
         changes |= {"fit.class_weight": weights} if weights else {}
         layers, units = given["hidden_layers"], given["units"]
@@ -131,7 +131,7 @@ class _ZooEstimator(BaseEstimator):
             if weights is not None:
                 source = replace(source, weights=(weights / weights.mean()).astype(np.float32))
             dataset = dataset_for(recipe, source)
-            trained = Trainer(recipe, dataset).run()
+            trained = Trainer(recipe, dataset).run(may_use_validation=True)
         self._network, self.history_ = _Network(trained.model), History(trained.record.history)
         self._task = fitted_task(recipe, trained, dataset, held_out_outputs(trained, dataset))
         self._described, self._has_threshold = dataset.input, recipe.data.threshold != "auto"

@@ -9,11 +9,11 @@ from PIL import Image, ImageOps
 from torchvision.transforms import v2
 
 root, epochs, batch_size = Path(sys.argv[1]), 10, 30
-classes = sorted(path.name for path in (root / "train").iterdir())
+classes = sorted({path.parent.name for path in (root / "train").rglob("*") if path.is_file()})
 
 
 def read(split: str) -> tuple[torch.Tensor, torch.Tensor]:
-    paths = sorted((root / split).glob("*/*"))
+    paths = sorted(path for path in (root / split).rglob("*") if path.is_file())
     images = [ImageOps.exif_transpose(Image.open(path)).convert("RGB").resize((128, 128)) for path in paths]
     x = torch.stack([v2.functional.pil_to_tensor(image) for image in images]) / 255
     normalized = v2.functional.normalize(x, timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)

@@ -11,27 +11,6 @@ from benchmarks.training import fitted, trainer_for
 from zoo._utils.console import verbosity
 from zoo.config.loading import load_recipe
 
-PHOTO_SUITE = ("signs", "flowers", "photos/aerial", "photos/grocery", "photos/steel")
-LEAST_ACCURACIES = {"signs": 98, "flowers": 86}
-
-
-def finetune(bench: Bench) -> Iterator[Row]:
-    means, by_set = {}, []
-    for folder in PHOTO_SUITE:
-        name = folder.removeprefix("photos/")
-        seconds, accuracies = bench.seeds(f"finetune_{name}", 3, "finetune", "--data", bench.data / folder)
-        means[name] = statistics.mean(seconds)
-        by_set.append(accuracies)
-        what, took = f"`finetune` on {name}, seeds 0-2", f"{means[name]:.0f} s"
-        if name in LEAST_ACCURACIES:
-            yield at_least(what, accuracies, LEAST_ACCURACIES[name], "%", took)
-        else:
-            yield shown(what, f"{spread(accuracies)}% ({took})")
-    yield at_least("The mean of the five", np.mean(by_set, axis=0).tolist(), 91.5, "%")
-    usual = bench.baseline("timm_finetune", bench.data / "signs", peer=True)
-    detail = f"{usual.seconds:.0f} s, {usual.result:.1%}"
-    yield at_least("On signs, whole process, against the timm script", usual.seconds / means["signs"], 2, detail=detail)
-
 
 def costs(bench: Bench) -> Iterator[Row]:
     usual = bench.baseline("fastai_finetune", bench.data / "signs", peer=True)

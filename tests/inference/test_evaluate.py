@@ -26,7 +26,7 @@ def test_what_the_model_trained_on_is_left_out_of_any_copy_of_its_data(noise_run
     header, *rows = (noise_run.path.parent / "data.csv").read_text().splitlines()
     Path("copy.csv").write_bytes("\r\n".join([header, *rows[::-1], "0," * 20 + "cat"]).encode())
     status, out, said = command("evaluate", noise_run.path, "--data", "copy.csv")
-    assert status == 0 and "Left out 216 examples" in said and "Scoring 85 examples" in said
+    assert status == 0 and "Left out 240 examples" in said and "Scoring 61 examples" in said
     assert float(out.split()[1]) < 0.65 and "no better than a constant guess" in noise_run.card.notes[-1]
 
 

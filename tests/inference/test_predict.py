@@ -52,7 +52,7 @@ def test_an_unreadable_file_is_named_and_the_others_are_predicted(command, photo
     Path("cut.png").write_bytes((photo_run[1] / "青" / "0.png").read_bytes()[:200])
     status, out, errors = command("predict", photo_run[0].path, "cut.png", photo_run[1] / "青", "gone.jpg")
     assert status == 2 and [row["prediction"] for row in rows(out)] == ["青"] * 12
-    assert errors.count("\n") == 2 and "cut.png" in errors and "gone.jpg" in errors
+    assert errors.count("error: ") == 2 and "cut.png" in errors and "gone.jpg" in errors
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers(command, photo_run):

@@ -113,7 +113,7 @@ def test_finetune_takes_a_frozen_transformer_for_everyday_things_and_the_run_is_
     model = load_recipe(run.path).model
     assert (model["source"], model["pooling"], model["least_side"]) == (BEST_FROZEN, "stages", 224)
     assert run.metrics["test"]["accuracy"] > 0.6 and len(run.history) == 1 and not run.card.missing
-    assert run.model.get_layer("features").output.shape == (None, 5 * 384)
+    assert run.model.get_layer("features").output.shape == (None, 9 * 384)
     assert zoo.replace_head(run.model, 2, blocks=2).get_layer("features").output.shape == (None, 384)
 
 
@@ -123,5 +123,5 @@ def test_finetune_unfreezes_for_unfamiliar_pictures_and_not_for_everyday_ones(do
     assert ([stage.name for stage in signs.recipe.fits], signs.recipe.model["blocks"]) == (["head", "backbone"], 4)
     assert [stage.name for stage in flowers.recipe.fits] == ["only the head"]
     centred = keras.Model(flowers.model.input, flowers.model.get_layer("features").output)(flowers.dataset.train.x[:40])
-    assert centred.shape == (40, 64 + 128 + 256 + 512 + 512)
+    assert centred.shape == (40, 2 * (64 + 128 + 256 + 512) + 512)
     np.testing.assert_allclose(np.linalg.norm(centred, axis=1), 1, atol=1e-5)

@@ -46,7 +46,7 @@ def test_what_may_be_tags_or_classes_says_how_to_choose():
 
 def test_the_scores_are_scikit_learns_and_each_threshold_has_the_best_f1():
     chances = 1 / (1 + np.exp(-X - np.random.default_rng(1).normal(size=X.shape)))
-    task = task_of(task_of(Outcome(task="multilabel", classes=TAGS)).fitted(None, Y, chances))
+    task = task_of(task_of(Outcome(task="multilabel", classes=TAGS)).fitted(None, lambda: (Y, chances)))
     said = chances >= task.outcome.thresholds
     assert task.score(Y, chances, task.metrics[:3]) == pytest.approx(
         {

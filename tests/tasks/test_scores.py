@@ -35,7 +35,9 @@ def test_the_threshold_for_a_rare_class_has_the_best_f1():
     chances = np.random.default_rng(0).beta(1, 12, 2000)
     y = (np.random.default_rng(1).random(2000) < chances).astype(int)
     threshold = (
-        task_of(Outcome(task="binary", classes=["0", "1"], positive="1")).fitted(None, y, chances[:, None]).threshold
+        task_of(Outcome(task="binary", classes=["0", "1"], positive="1"))
+        .fitted(None, lambda: (y, chances[:, None]))
+        .threshold
     )
     precision, recall, _ = metrics.precision_recall_curve(y, chances)
     assert metrics.f1_score(y, chances >= threshold) == pytest.approx(

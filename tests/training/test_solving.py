@@ -1,8 +1,13 @@
+import shutil
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
+from conftest import paint, trained
 
 import zoo
+from zoo.models.whitening import set_whitening, whitening
 
 TARGETS = {
     "classes": (lambda tint: tint.argmax(axis=1), "accuracy"),
@@ -13,12 +18,16 @@ TARGETS = {
 FROZEN = {"model.source": "resnet18", "model.weights": "random", "model.blocks": 2, "model.least_side": 1}
 
 
-def solved(kind, **overrides):
+def tinted(kind):
     rng = np.random.default_rng(0)
     tint = rng.random((200, 3))
     x = (tint[:, None, None] * 200 + rng.random((200, 16, 16, 3)) * 50).astype(np.uint8)
+    return x, TARGETS[kind][0](tint)
+
+
+def solved(kind, **overrides):
     settings = FROZEN | {"plan": "frozen_is_enough", "data.task": "multilabel" if kind == "tags" else "auto"}
-    return zoo.train("finetune", data=(x, TARGETS[kind][0](tint)), overrides=settings | overrides)
+    return zoo.train("finetune", data=tinted(kind), overrides=settings | overrides)
 
 
 @pytest.mark.parametrize("kind", TARGETS)
@@ -41,3 +50,38 @@ def test_callbacks_are_called():
     settings = FROZEN | {"plan": "frozen_is_enough", "fit.auto_steps": 3}
     zoo.train("finetune", data=(x, y), overrides=settings, callbacks=[callback])
     assert epochs == [0, 1, 2]
+
+
+def test_every_picture_is_trained_on_and_none_is_scored_later_as_unseen():
+    run = solved("classes", **{"data.test": 0})
+    assert run.card.data.examples == {"train": 200, "validation": 200, "test": 0}
+    assert run.metrics["validation"]["accuracy"] > 0.85
+    with pytest.raises(zoo.ZooError, match="trained on all"):
+        zoo.evaluate(run.path, tinted("classes"))
+
+
+def test_a_student_learns_from_its_teacher_and_from_unlabelled_pictures():
+    folder = paint("photos", {"red": 12, "green": 12, "blue": 12})
+    shutil.copytree(folder, paint("more", {"any": 5}, seed=1) / "again")
+    Path("teacher.toml").write_text(
+        'extends = "images"\nmodel.filters = [8]\nfit = { steps = 40, learning_rate = 0.03 }'
+    )
+    settings = FROZEN | {"fit.teacher": "teacher.toml", "fit.freeze": 1, "fit.steps": 5, "fit.views": 20}
+    trainer = trained("finetune_small", folder, data__unlabelled="more", **settings)
+    found = trainer.dataset
+    assert len(found.unlabelled) == 5 + len(found.train)
+    assert np.array_equal(np.argmax(trainer.model(found.test.x), axis=1), found.test.y)
+
+
+def test_whitening_plays_down_how_pictures_of_one_class_differ():
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % 10
+    x = rng.normal(size=(10, 200))[y] + 0.1 * rng.normal(size=(300, 200))
+    x[:, :3] += 30 * rng.normal(size=(300, 3))
+    model = keras.Model(inputs := keras.Input((200,)), whitening(200)(inputs))
+    set_whitening(model, x[y < 5], y[y < 5])
+    hits = []
+    for rows in (x, np.asarray(model(x))):
+        rows = keras.utils.normalize(rows[y >= 5])
+        hits.append(np.mean((rows @ rows[:5].T).argmax(axis=1) == y[y >= 5] - 5))
+    assert hits[0] < 0.6 and hits[1] == 1

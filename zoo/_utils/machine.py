@@ -28,6 +28,11 @@ def cores() -> int:
     return min(visible_cores(), math.ceil(quota[0] / quota[1])) if len(quota) == 2 else visible_cores()
 
 
+def own_cores() -> int:
+    """Of those, the share that a worker among several was given."""
+    return min(cores(), int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0) or cores())
+
+
 @functools.cache
 def _cpu_facts() -> dict[str, str]:
     path = Path("/proc/cpuinfo")

@@ -148,7 +148,7 @@ class Fit(Section):
     clip_norm: Positive | None = Field(default=None, description="The largest norm of all gradients together.")
     clip_value: Positive | None = Field(default=None, description="The largest size of any one gradient value.")
     average_weights: Annotated[float, Field(gt=0, lt=1)] | None = Field(
-        default=None, description="Keep a moving average of the weights with this momentum, and save that."
+        default=None, description="Save a moving average of the weights, with this momentum or `1 - 3 / steps` if less."
     )
     loss: Loss = Field(default_factory=Loss)
     label_smoothing: Share = Field(default=0.0, description="Move this share of each label to all classes.")

@@ -151,17 +151,18 @@ class Dataset:
     def copies_of(self, examples: Examples) -> np.ndarray | None:
         return None if self.copies is None else self.copies[examples.rows]
 
+    def with_validation_seen(self) -> "Dataset":
+        """For a model that has been trained on those examples after they validated it."""
+        known = self.identities and self.identities.take(self.validation.rows)
+        return replace(self, trained_on=self.trained_on and known and self.trained_on + known)
+
     def with_validation_in_training(self) -> "Dataset":
         """For a model that is validated by leaving out one example at a time. Then each example is in both splits."""
-        both, known = self.train + self.validation, self.identities and self.identities.take(self.validation.rows)
-        sizes = self.facts.examples | dict.fromkeys(("train", "validation"), len(both))
-        return replace(
-            self,
-            train=both,
-            validation=both,
-            facts=self.facts.model_copy(update={"examples": sizes}),
-            trained_on=self.trained_on and known and self.trained_on + known,
+        both = self.train + self.validation
+        facts = self.facts.model_copy(
+            update={"examples": self.facts.examples | dict.fromkeys(("train", "validation"), len(both))}
         )
+        return replace(self.with_validation_seen(), train=both, validation=both, facts=facts)
 
     @property
     def held_out(self) -> dict[str, Examples]:

@@ -1,7 +1,6 @@
 """How a stage's steps are compiled. Each choice is a rule and not a timing, so that runs repeat."""
 
 import math
-import os
 
 from zoo._utils import machine
 from zoo._utils.libraries import keras, uses_onednn
@@ -39,7 +38,7 @@ def _suits_xla(fit: Fit, forward: GraphForward) -> bool:
 
 def _shards_for_cores(fit: Fit, forward: GraphForward, batch_size: int) -> int:
     """One shard a core, for a small CNN. Many cores are better shared within each operation."""
-    cores = min(machine.cores(), int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0) or machine.cores())
+    cores = machine.own_cores()
     shards = min(cores, _MOST_SHARDS, batch_size // _LEAST_IN_A_SHARD)
     is_small = sum(math.prod(variable.shape) for variable in forward.variables) <= _MOST_WEIGHTS_TO_SHARD
     is_allowed = fit.shards == "cores" or not forward.moving_norms

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo.data.tables.cells import category_number, parse_date
+from zoo.data.tables.cells import category_number, name_key, parse_date
 from zoo.data.tables.encoding import Encoding, Values
 from zoo.data.tables.from_python import as_cell
 from zoo.inference.preparing import Batch
@@ -36,6 +36,16 @@ class PlainRows:
     def __init__(self, described: Input) -> None:
         self.encoding = Encoding(described.columns)
         self._codes = [lru_cache(1024, typed=True)(partial(self._code, known)) for known in self.encoding.numbers]
+        self._keys = lru_cache(16)(self._matched)
+
+    def _matched(self, keys: tuple[str, ...]) -> tuple[list[tuple[str, Column]], list[tuple[str, Any]]]:
+        """The caller's key for each column of numbers, and for each of categories."""
+        own = {name_key(str(key)): key for key in reversed(keys)}
+        categorical = zip(self.encoding.categorical, self._codes, strict=True)
+        return (
+            [(own[name_key(column.name)], column) for column in self.encoding.numeric],
+            [(own[name_key(column.name)], code) for column, code in categorical],
+        )
 
     @staticmethod
     def _code(known: dict[str, int], value: Any) -> int:
@@ -45,14 +55,14 @@ class PlainRows:
 
     def batch(self, inputs: Any) -> Batch | None:
         """None if anything in them needs a closer look. The table reader then gives that, or the error."""
-        rows, encoding = [inputs] if isinstance(inputs, Mapping) else inputs, self.encoding
+        rows = [inputs] if isinstance(inputs, Mapping) else inputs
         if not (isinstance(rows, list) and rows and all(type(row) is dict for row in rows)):
             return None
         try:
-            numbers = [[_number(row[column.name], column) for column in encoding.numeric] for row in rows]
-            pairs = list(zip(self._codes, encoding.categorical, strict=True))
-            codes = [[code(row[column.name]) for code, column in pairs] for row in rows]
+            numeric, categorical = self._keys(tuple(rows[0]))
+            numbers = [[_number(row[key], column) for key, column in numeric] for row in rows]
+            codes = [[code(row[key]) for key, code in categorical] for row in rows]
         except (_NotPlain, KeyError, TypeError):
             return None
         values = Values(np.array(numbers, np.float64), np.array(codes, np.int64))
-        return Batch([str(row + 1) for row in range(len(rows))], encoding(values.numbers, values.codes), values)
+        return Batch([str(row + 1) for row in range(len(rows))], self.encoding(values.numbers, values.codes), values)

@@ -32,7 +32,7 @@ def _spellings(column: Column, numbers: dict[str, int]) -> dict[str, int]:
 def _write_encoding(sketch: Sketch, encoding: Encoding) -> None:
     def op(kind: str, *arguments: Any) -> str:
         names = [each if isinstance(each, str) else sketch.constant(each, each.dtype) for each in arguments]
-        special: dict[str, tuple[str, dict[str, int]]] = {
+        special: dict[str, tuple[str, dict[str, Any]]] = {
             "Columns": ("Gather", {"axis": 1}),
             "Concat": ("Concat", {"axis": 1}),
             "Float": ("Cast", {"to": onnx.TensorProto.FLOAT}),
@@ -48,14 +48,20 @@ def _write_encoding(sketch: Sketch, encoding: Encoding) -> None:
     codes = []
     for column, known in zip(encoding.categorical, encoding.numbers, strict=True):
         table = _spellings(column, known)
-        look_up = {"keys_strings": list(table), "values_int64s": list(table.values()), "default_int64": UNSEEN}
+        look_up: dict[str, Any] = {
+            "keys_strings": list(table),
+            "values_int64s": list(table.values()),
+            "default_int64": UNSEEN,
+        }
         codes.append(sketch.op("LabelEncoder", column.name, domain=ML, **look_up))
     sketch.op("Identity", encoding(side_by_side(numbers), side_by_side(codes), op), output=_ENCODED)
 
 
 def _require_same_encoding(model: onnx.ModelProto, encoding: Encoding) -> None:
     """On values from all over each column's range, an empty cell and an unseen category."""
-    spans = [np.append(np.linspace(*(column.span or (0, 1)), 15), np.nan) for column in encoding.numeric]
+    spans = [
+        np.append(np.quantile(column.span or (0, 1), np.linspace(0, 1, 15)), np.nan) for column in encoding.numeric
+    ]
     feed = {column.name: span.astype(_TYPES[column.kind]) for column, span in zip(encoding.numeric, spans, strict=True)}
     numbers = np.array(list(feed.values()), np.float64).reshape(-1, 16).T
     feed |= {each.name: np.resize(np.array(["", "\1", *each.categories], object), 16) for each in encoding.categorical}

@@ -26,6 +26,8 @@ from zoo.tasks import task_of
 QUICK_TO_TRAIN, BEST_FROZEN = "resnet18", "vit_small_patch16_224.augreg_in21k_ft_in1k"
 FROZEN, UNFROZEN = "frozen_is_enough", "unfreezing_helps"
 CLEARLY_BETTER = 0.97
+_FAR_BETTER, _PLENTY_FOR_EACH_OUTPUT = 0.8, 100
+"""Training gains more from more examples. With plenty, a frozen backbone must be this far ahead to stay ahead."""
 _EXAMPLES_TO_CHOOSE_ON = 300
 _LEAST_CNN_SIDE, _LEAST_TRANSFORMER_SIDE = 96, 224
 
@@ -80,7 +82,8 @@ def _finding(table: dict[str, Any], recipe: Recipe, dataset: Dataset) -> tuple[d
             note += f" {BEST_FROZEN}, which is better for most pictures, was not tried: {missing}"
         else:
             note += f" On {BEST_FROZEN} it is {error:.3f}."
-            if error < CLEARLY_BETTER * trial.all_stages:
+            has_plenty = len(dataset.train) >= _PLENTY_FOR_EACH_OUTPUT * max(task_of(dataset.outcome).width, 4)
+            if error < (_FAR_BETTER if has_plenty else CLEARLY_BETTER) * trial.all_stages:
                 return rival, FROZEN, f"{note} So that is the backbone, and it stays frozen."
             is_unfamiliar = True
     if not is_unfamiliar:

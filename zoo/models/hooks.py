@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from zoo._utils.libraries import keras
 from zoo.config.recipe import Recipe
 from zoo.config.registry import traits_of
 from zoo.data.examples import Dataset
 from zoo.runs.run import Run
+
+
+@dataclass(frozen=True)
+class Finished:
+    model: keras.Model
+    notes: Sequence[str] = ()
+    left_out: np.ndarray | None = None
+    """If the model has now seen the validation examples: its logits or numbers for them from before it did."""
 
 
 class Hooks:
@@ -34,9 +45,9 @@ class Hooks:
     def adapt(self, model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
         """Set in the new model what follows from the training data."""
 
-    def finish(self, model: keras.Model, recipe: Recipe, dataset: Dataset) -> tuple[keras.Model, list[str]]:
-        """The model to save, from the trained one, and an account."""
-        return model, []
+    def finish(self, model: keras.Model, recipe: Recipe, dataset: Dataset, may_use_validation: bool) -> Finished:
+        """The model to save, from the trained one."""
+        return Finished(model)
 
     def member_recipes(self, recipe: Recipe) -> list[Recipe]:
         """Models that are trained as runs of their own. `from_members` then takes the place of training."""

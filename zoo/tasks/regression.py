@@ -117,7 +117,7 @@ class Regression(Task):
 
     @classmethod
     def objective(cls, fit: Fit, spec: DataSpec, has_logits: bool) -> Objective:
-        name = loss_name(fit, "poisson" if spec.log_link else "mse")
+        name = loss_name(fit, "mse")
         if any(word in name for word in ("categorical", "binary", "divergence", "classifier")):
             raise unsuited(fit, cls.name)
         no_labels = fit.model_copy(update={"label_smoothing": 0.0})

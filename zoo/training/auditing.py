@@ -51,11 +51,12 @@ def _rivals(y: np.ndarray, copies: np.ndarray | None) -> np.ndarray:
 
 def _read(data: str, target: Any, sets: list[str]) -> tuple[Recipe, Source]:
     """The splits that the data came with are set aside, since every label is to be judged."""
-    recipe = on_everything(requested_recipe("finetune", data, target, [*_PHOTOS, *sets], None))
-    if (source := source_for(recipe)).identities is None or source.identities.thumbnails is None:
-        recipe = on_everything(requested_recipe("table", data, target, [*_TABLES, *sets], None))
-        source = source_for(recipe)
-    return recipe, replace(source, parts=None)
+    on_data = [each for each in sets if each.startswith("data.")]
+    source = source_for(requested_recipe("finetune", data, target, on_data, None))
+    is_photos = source.identities is not None and source.identities.thumbnails is not None
+    name, usual = ("finetune", _PHOTOS) if is_photos else ("table", _TABLES)
+    recipe = on_everything(requested_recipe(name, data, target, [*usual, *sets], None))
+    return recipe, replace(source if is_photos else source_for(recipe), parts=None)
 
 
 def audit(data: str, target: Any, sets: list[str]) -> Audit:

@@ -5,34 +5,32 @@ import warnings
 import numpy as np
 
 from zoo.data.examples import Dataset, Examples
-from zoo.models.tables.boosting import Fitted, in_memory
+from zoo.models.tables.boosting import has_every_class, in_memory, values_of
 from zoo.runs.card import Scores
 from zoo.tasks import task_of
 
 _MOST_ROWS, _MOST_CLASSES = 20_000, 100
 
 
-def _linear_values(train: Examples, x: np.ndarray, width: int, has_classes: bool) -> np.ndarray | None:
+def _linear_values(train: Examples, x: np.ndarray, width: int, has_classes: bool) -> np.ndarray:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression, Ridge
 
     own, y = train.x, train.y.reshape(len(train), -1)
-    if has_classes and (width > _MOST_CLASSES or not np.ptp(y, axis=0).all() or len(np.unique(y)) <= y.max()):
-        return None
+
     mean, spread = own.mean(axis=0), np.where(np.isin(own, (0, 1)).all(axis=0), 1, own.std(axis=0) + np.float32(1e-30))
     own, x = (np.clip((each - mean) / spread, -10, 10) for each in (own, x))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         fits = [(LogisticRegression(tol=1e-3) if has_classes else Ridge(solver="lsqr")).fit(own, each) for each in y.T]
-    return Fitted(fits, width)(x)
+    return values_of(fits, x, width)
 
 
 def baselines(dataset: Dataset, examples: Examples) -> dict[str, Scores]:
     """They decide at one half, and the linear one is fitted to at most 20,000 rows."""
     task, some = task_of(dataset.outcome), in_memory(examples)
     outputs = {"constant guess": task.constant_guess(dataset.train.y).repeat(len(some), axis=0)}
-    values = _linear_values(
-        in_memory(dataset.train, _MOST_ROWS), some.x, task.logit_count(task.width), task.sums_logits
-    )
-    if values is not None:
+    train, width = in_memory(dataset.train, _MOST_ROWS), task.logit_count(task.width)
+    if not task.sums_logits or (width <= _MOST_CLASSES and has_every_class(train, dataset.train)):
+        values = _linear_values(train, some.x, width, task.sums_logits)
         outputs = {"linear model": task.unlinked(values)} | outputs
     return {name: task.score(some.y, each, task.metrics) for name, each in outputs.items()}

@@ -27,13 +27,15 @@ def _scalers(graph: Graph, value: int) -> list[keras.Layer] | None:
     return [step.layer] if getattr(step.layer, "activation", None) in (None, keras.activations.linear) else None
 
 
-def calibrate(model: keras.Model, validation: Examples, task: Task) -> None:
+def calibrate(model: keras.Model, validation: Examples, task: Task, values: np.ndarray | None = None) -> float:
+    """Returns the factor. `values` stand in for the model's own logits on the validation examples."""
     graph = graph_of(model)
     logits = graph.last_named(LOGITS)
     if not (task.sums_logits and len(validation) and logits and (scalers := _scalers(graph, logits.outputs[0]))):
-        return
-    examples = validation.thinned(_MOST_EXAMPLES)
-    values = Evaluator(graph_forward(graph.up_to(logits.outputs[0]))).outputs(examples).astype(np.float64)
+        return 1.0
+    examples = validation.thinned(_MOST_EXAMPLES) if values is None else validation
+    if values is None:
+        values = Evaluator(graph_forward(graph.up_to(logits.outputs[0]))).outputs(examples).astype(np.float64)
     losses = np.array([task.loss(examples, task.unlinked(factor * values)) for factor in _FACTORS])
     factor = float(_FACTORS[np.argmin(len(examples) * losses + _DOUBT * np.log(_FACTORS) ** 2)])
     for layer in scalers:
@@ -41,3 +43,4 @@ def calibrate(model: keras.Model, validation: Examples, task: Task) -> None:
             layer.scale, layer.offset = layer.scale * factor, layer.offset * factor
         else:
             layer.set_weights([factor * weight for weight in layer.get_weights()])
+    return factor

@@ -62,6 +62,8 @@ def tuning_outputs(trained: Trained, dataset: Dataset, outputs: Outputs) -> tupl
     """What decisions are fitted on: the validation examples or, with none at all, some that were trained on."""
     if "validation" in outputs:
         return dataset.validation, outputs["validation"]
+    if trained.tuning and trained.left_out is not None:
+        return trained.tuning, trained.left_out
     examples = (trained.tuning or dataset.train).thinned(_MOST_TO_TUNE_ON)
     return examples, outputs_on(trained, examples, task_of(dataset.outcome))
 

@@ -45,7 +45,7 @@ def _views(stage: Stage) -> Examples:
     """The plain pictures, and then the augmented ones."""
     dataset, fit = stage.dataset, stage.fit
     sets, described = [dataset.train, *filter(None, [dataset.unlabelled])], dataset.input
-    dtype, total = dataset.train.source.dtype, sum(map(len, sets))
+    dtype, total = dataset.train.source.dtype.type, sum(map(len, sets))
     augmenter = Augmenter(_VIEWS, described.shape, described.white, (*stage.seed, 2))
 
     def blocks() -> Iterator[np.ndarray]:

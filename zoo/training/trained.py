@@ -39,4 +39,4 @@ class Trained:
     """Whether a frozen backbone's features were computed in bfloat16."""
     dataset: Dataset | None = None
     left_out: np.ndarray | None = None
-    """If the validation examples were trained on too: the data set as it was used, and each one's left-out outputs."""
+    """If the validation examples were trained on too: the data set as it was used, and held-out outputs for them."""

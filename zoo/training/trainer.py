@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,7 @@ class Trainer:
         if traits_of(recipe.model).get("member"):
             raise ZooError("an ensemble is made of runs, so only zoo train can fit one. Use its members' recipe here.")
         recipe, notes = settled(recipe, dataset)
-        prepared = hooks_of(recipe.model).prepare(recipe, dataset)
+        self._given, prepared = dataset, hooks_of(recipe.model).prepare(recipe, dataset)
         notes, dataset = [*notes, *prepared.notes[len(dataset.notes) :]], prepared
         self.recipe, self.dataset, self.callbacks, self.folder = recipe, dataset, callbacks, folder
         self.task, self.record = task_of(dataset.outcome), Record(notes=notes)
@@ -100,8 +101,8 @@ class Trainer:
 
     @stock_settings()
     def run(self, may_use_validation: bool = False) -> Trained:
-        """With `may_use_validation`, a head that is solved takes those examples too, and leaves out one at a time."""
-        self._may_use_validation = may_use_validation and len(self._exercises) == 1
+        """With `may_use_validation`, what can be is fitted to those examples too, once they have validated it."""
+        self._may_use_validation = may_use_validation
         for index, fit in enumerate(self.recipe.fits):
             if fit.teacher:
                 teacher = Trainer(teachers_recipe(self.recipe, fit), self.dataset).run()
@@ -127,13 +128,18 @@ class Trainer:
         if solution and solution.dataset:  # No checkpoint holds left-out outputs. It is solved again, which is quick.
             return Trained(self.model, self.record, half=half, dataset=solution.dataset, left_out=solution.left_out)
         save = partial(self._checkpoints.save, self._state()) if self._checkpoints else lambda: None
+        given = self._given
+        may_use_validation = (self._may_use_validation and given.is_split_at_random) or not len(given.validation)
         with interrupts.deferred(save):
-            model, notes = hooks_of(recipe.model).finish(self.model, recipe, dataset)
-            if recipe.calibrate and not solution:
-                calibrate(model, dataset.validation, self.task)
-        self.model = model
-        record = self.record.model_copy(update={"notes": [*self.record.notes, *notes]})
-        return Trained(model, record, save=save, tuning=dataset.validation, half=half)
+            done = hooks_of(recipe.model).finish(self.model, recipe, dataset, may_use_validation)
+            is_wanted = recipe.calibrate and not solution
+            factor = calibrate(done.model, dataset.validation, self.task, done.left_out) if is_wanted else 1
+        self.model, record = done.model, self.record.model_copy(update={"notes": [*self.record.notes, *done.notes]})
+        trained = Trained(done.model, record, save=save, tuning=dataset.validation, half=half)
+        if done.left_out is None:
+            return trained
+        left_out = self.task.unlinked(factor * done.left_out).astype(np.float32)
+        return replace(trained, dataset=given.with_validation_seen(), left_out=left_out)
 
     def save(self) -> None:
         if self._checkpoints and not (self._solution and self._solution.dataset):
@@ -154,7 +160,7 @@ class Trainer:
         stage = self.stage(index)
         name = stage.fit.name or str(index + 1)
         if is_solvable(stage):
-            self._solution = solve(stage, self._may_use_validation)
+            self._solution = solve(stage, self._may_use_validation and len(self._exercises) == 1)
             self._add_history(name, [{"epoch": 1, "step": 1, **self._solution.row}], [])
             self.record.notes.append(f"{self._solution.account} To train by steps instead, set fit.epochs.")
             self.record.stages_done += 1

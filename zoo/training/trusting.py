@@ -17,7 +17,7 @@ from zoo.trust.contributions import Background, background
 from zoo.trust.knowledge import Knowledge
 from zoo.trust.rows import known_rows
 
-_WORK_FOR_THE_AVERAGE, _PICTURES_OF_INK = 2 * 10**9, 5000
+_WORK_FOR_THE_AVERAGE, _PICTURES_OF_INK = 2 * 10**9, 2500
 
 
 def _embeddings(trained: Trained, examples: Examples) -> np.ndarray | None:
@@ -32,7 +32,7 @@ def _embeddings(trained: Trained, examples: Examples) -> np.ndarray | None:
 def _pictures(trained: Trained, dataset: Dataset) -> pictures.KnownPictures | None:
     if dataset.input.ink_box:
         train = (dataset.singles or dataset).train.thinned(_PICTURES_OF_INK)
-        return pictures.by_pixels(train.x) if len(train) >= 100 and train.row_bytes <= 4096 else None
+        return pictures.by_strokes(train.x) if len(train) >= 100 else None
     train = dataset.train.thinned(pictures.MOST_EXAMPLES)
     held_out = dataset.validation.thinned(0 if dataset.validation is dataset.train else pictures.MOST_EXAMPLES // 4)
     if (found := _embeddings(trained, train + held_out)) is None:

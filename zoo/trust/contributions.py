@@ -53,7 +53,9 @@ class Background:
 def background(x: np.ndarray, outputs: np.ndarray) -> Background:
     order = np.argsort(outputs[:, -1], kind="stable")
     places = ((np.arange(count := min(ROWS_KEPT, len(x))) + 0.5) * len(x) / count).astype(int)
-    return Background(x[order[places]], np.float32(x.mean(axis=0, dtype=float)), outputs.mean(axis=0, dtype=float))
+    return Background(
+        x[order[places]], x.mean(axis=0, dtype=float).astype(np.float32), outputs.mean(axis=0, dtype=float)
+    )
 
 
 def importances(model: Model, x: np.ndarray, slices: list[slice], loss: Callable[[np.ndarray], float]) -> np.ndarray:

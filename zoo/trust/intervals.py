@@ -41,7 +41,7 @@ class Errors:
         described = _described(outputs, embeddings if self.by_embedding else None, self.knots)
         rank = min(int(np.ceil(level * (len(self.scaled) + 1))), len(self.scaled))
         reach = self.scaled[rank - 1] * np.exp(np.clip(described @ self.kernel + self.bias, *self.bounds))
-        return np.float32(outputs - reach), np.float32(outputs + reach)  # type: ignore[return-value]
+        return (outputs - reach).astype(np.float32), (outputs + reach).astype(np.float32)
 
 
 def measured_errors(y: np.ndarray, outputs: np.ndarray, embeddings: np.ndarray | None) -> Errors:
@@ -50,7 +50,7 @@ def measured_errors(y: np.ndarray, outputs: np.ndarray, embeddings: np.ndarray |
     # The ramps and the embedding get the same say.
     parts = [part for part in np.split(described, [ramps], axis=1) if part.size]
     scale = np.concatenate([np.full(part.shape[1], (part.var(axis=0).sum() + 1e-12) ** -0.5) for part in parts])
-    ridge = fit_ridge(np.float32(described * scale), np.log(errors + 0.2 * np.median(errors, axis=0) + 1e-30))
+    ridge = fit_ridge((described * scale).astype(np.float32), np.log(errors + 0.2 * np.median(errors, axis=0) + 1e-30))
 
     def mean_width(strength: float) -> np.ndarray:
         difficulty = np.exp(strength * ridge.left_out)

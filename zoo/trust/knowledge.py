@@ -34,7 +34,7 @@ class Knowledge:
 
 
 def shared_file(data_set: str) -> Path:
-    """The shipped models of one data set know it by its pixels, so they have one file between them."""
+    """The shipped models of one data set know it by its strokes, so they have one file between them."""
     return pretrained_folder() / f"{data_set}.npz"
 
 

@@ -1,7 +1,7 @@
 """Whether a picture is like those that a model was trained on: by the cosine to the nearest of them (Sun et al., 2022).
 
-Photos are compared by the model's own embedding. Handwriting is centred and sized alike, so it is compared by its
-pixels, where a network of digits would see a digit in anything.
+Photos are compared by the model's own embedding. Handwriting is centred and sized alike, so it is compared by the
+directions of its edges, where a network of digits would see a digit in anything.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _MOST_VALUES = 3_000_000
 _SHARE_MARKED = 0.02
 _MARGIN = 0.85
 """Later photos come from other days and places, so they may be this much less like the nearest one."""
-_STROKES = 48
+_CELLS, _STROKES = 6, 48
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
@@ -30,14 +30,13 @@ class KnownPictures:
     by_embedding: bool
     centre: np.ndarray
     directions: np.ndarray
-    """Of the training pictures' embeddings from the centre or, for pixels, their principal components."""
+    """Of the training pictures' embeddings from the centre or, for handwriting, their edges' principal components."""
     least: float
 
     def likeness(self, values: np.ndarray) -> np.ndarray:
-        flat = values.reshape(len(values), -1)
         if self.by_embedding:
-            return (_unit(flat - self.centre) @ self._directions.T).max(axis=1)
-        return _likeness_of_ink(flat, self.centre, self._directions)
+            return (_unit(values - self.centre) @ self._directions.T).max(axis=1)
+        return _likeness_of_ink(_edges(values), self.centre, self._directions)
 
     @cached_property
     def _directions(self) -> np.ndarray:
@@ -62,18 +61,33 @@ def by_embeddings(trained: np.ndarray, copies: np.ndarray | None, held_out: np.n
     return KnownPictures(True, centre, _as_bytes(directions), float(_MARGIN * least))
 
 
-def _likeness_of_ink(flat: np.ndarray, centre: np.ndarray, directions: np.ndarray) -> np.ndarray:
+def _edges(pictures: np.ndarray) -> np.ndarray:
+    """In each cell of a coarse grid, how much edge faces each of eight ways."""
+    angles, found = np.arange(8, dtype=np.float32)[:, None, None] * np.float32(np.pi / 4), []
+    rows, columns = (
+        np.exp(
+            -0.5 * ((np.linspace(0, 1, side) - np.linspace(0.15, 0.85, _CELLS)[:, None]) * _CELLS / 0.4) ** 2,
+            dtype=np.float32,
+        )
+        for side in pictures.shape[1:3]
+    )
+    for start in range(0, len(pictures), 64):
+        down, across = np.gradient(pictures[start : start + 64].mean(axis=3, dtype=np.float32)[:, None], axis=(2, 3))
+        facing = np.maximum(down * np.sin(angles) + across * np.cos(angles) - 0.7 * np.sqrt(down**2 + across**2), 0)
+        found.append(np.sqrt(rows @ facing @ columns.T).reshape(len(down), -1))
+    return _unit(np.concatenate(found))
+
+
+def _likeness_of_ink(edges: np.ndarray, centre: np.ndarray, directions: np.ndarray) -> np.ndarray:
     """Minus how far it is from any mix of the usual strokes. Blank paper is as far as can be."""
-    top = flat.max(axis=1, keepdims=True).astype(np.float32)
-    apart = flat / np.maximum(top, 1e-12) - centre
-    return np.where(top[:, 0] > 0, -np.linalg.norm(apart - apart @ directions.T @ directions, axis=1), -np.inf)
+    apart = edges - centre
+    return np.where(edges.any(axis=1), -np.linalg.norm(apart - apart @ directions.T @ directions, axis=1), -2)
 
 
-def by_pixels(trained: np.ndarray) -> KnownPictures:
-    flat = trained.reshape(len(trained), -1).astype(np.float32)
-    flat /= np.maximum(flat.max(axis=1, keepdims=True), 1e-12)
-    judged, centre = flat[::5], flat.mean(axis=0)
-    fitted = np.delete(flat, np.s_[::5], axis=0) - centre
-    directions = _as_bytes(np.linalg.eigh(fitted.T @ fitted)[1].T[::-1][: min(_STROKES, flat.shape[1] // 4)])
-    likeness = _likeness_of_ink(judged, centre, _unit(directions.astype(np.float32)))
-    return KnownPictures(False, centre, directions, float(np.quantile(likeness, 0.01, method="lower")))
+def by_strokes(trained: np.ndarray) -> KnownPictures:
+    """A fifth of the pictures set the limit."""
+    centre = (edges := _edges(trained)).mean(axis=0)
+    fitted = np.delete(edges, np.s_[::5], axis=0) - centre
+    directions = _as_bytes(np.linalg.eigh(fitted.T @ fitted)[1].T[::-1][:_STROKES])
+    likeness = _likeness_of_ink(edges[::5], centre, _unit(directions.astype(np.float32)))
+    return KnownPictures(False, centre, directions, float(np.quantile(likeness, _SHARE_MARKED)))

@@ -9,12 +9,15 @@ from zoo.data.tables.encoding import UNSEEN, UNSEEN_EMPTY, Encoding, Values
 
 _REACH = 1.0
 """A number is far outside if it lies beyond the training range by this many times that range."""
-_SHARE_OF_NEW_CATEGORIES = 0.004
+_STRAY = 3
+_SHARE_OF_NEW_CATEGORIES = 0.003
 _ROWS_THAT_SHOW_AN_EMPTY_COLUMN = 20
 
 
 @dataclass(frozen=True)
 class KnownRows:
+    bounds: np.ndarray
+    """For each column of numbers, below and above which a value is far outside."""
     closed: np.ndarray
     """For each column of categories, whether a new value is a surprise. In the others, training kept meeting them."""
     mostly_filled: np.ndarray
@@ -28,9 +31,7 @@ class KnownRows:
         is_new_gap = np.hstack([gaps & [not each.flag_empty for each in numeric], values.codes == UNSEEN_EMPTY]) > 0
         if len(is_empty) >= _ROWS_THAT_SHOW_AN_EMPTY_COLUMN:
             is_new_gap |= is_empty.all(axis=0) & self.mostly_filled
-        low, high = np.array([column.span or (-np.inf, np.inf) for column in numeric]).reshape(-1, 2).T
-        reach = _REACH * np.where(high > low, high - low, np.inf)
-        is_far = ~gaps & ((values.numbers < low - reach) | (values.numbers > high + reach))
+        is_far = ~gaps & ((values.numbers < self.bounds[:, 0]) | (values.numbers > self.bounds[:, 1]))
         marks = np.hstack([is_new_gap, is_far, (values.codes == UNSEEN) & self.closed])
         causes = [""] * len(marks)
         if len(marked := np.flatnonzero(marks.any(axis=1))):
@@ -42,16 +43,34 @@ class KnownRows:
         return causes
 
 
+def _bounds(values: np.ndarray, span: tuple[float, float] | None) -> tuple[float, float]:
+    """A stray cell in training, far from all the others, does not widen them."""
+    low, high = np.quantile(values, [share := min(max(0.001, 2 / len(values)), 0.1), 1 - share]).tolist()
+    least, largest = span or (low, high)
+    if high > low:
+        least, largest = max(least, low - _STRAY * (high - low)), min(largest, high + _STRAY * (high - low))
+    reach = _REACH * (largest - least) or np.inf
+    return least - reach, largest + reach
+
+
 def known_rows(train: Examples, encoding: Encoding) -> KnownRows:
-    """A value that only one training row has is encoded as unseen. Their share is the chance of a new one."""
-    x, unseen, filled = train.x, [], {}
+    """A value that only one training row has is encoded as unseen. Their share is the chance of a new one,
+    and a little more where other values are rare.
+    """
+    x, unseen, filled, bounds = train.x, [], {}, []
     for column, own in zip(encoding.columns, encoding.slices, strict=True):
         if column.kind == "category":
-            unseen.append(np.mean(~x[:, own].any(axis=1)))
+            sizes = x[:, own][:, : column.one_hot].sum(axis=0)
+            unseen.append((np.sum(~x[:, own].any(axis=1)) + np.sum(2 / sizes[sizes > 0] ** 2)) / len(x))
             places = [place for place, name in enumerate(column.categories[: column.one_hot]) if not name]
         else:
             places = [-1] * column.flag_empty
+            bounds.append(_bounds(x[:, own.start], column.span))
         filled[column.name] = x[:, own][:, places].sum() < 0.7 * len(x)
     closed, order = np.zeros(len(unseen), bool), np.argsort(unseen, kind="stable")
     closed[order] = np.cumsum(np.array(unseen)[order]) <= _SHARE_OF_NEW_CATEGORIES
-    return KnownRows(closed, np.array([filled[column.name] for column in (*encoding.numeric, *encoding.categorical)]))
+    return KnownRows(
+        np.reshape(bounds, (-1, 2)),
+        closed,
+        np.array([filled[column.name] for column in (*encoding.numeric, *encoding.categorical)]),
+    )

@@ -20,10 +20,11 @@ def with_unlabelled(dataset: Dataset, folder: Path) -> Dataset:
     if not (files := list(image_files(folder)) if folder.is_dir() else []):
         raise ZooError(f"data.unlabelled is {folder}, which is no folder of images.")
     images = decoded(files, dataset.input, folder)
-    found, is_held_out = Identities(images.digests, np.ones(len(images.x), bool), images.thumbnails), np.False_
+    found = Identities(images.digests, np.ones(len(images.x), bool), images.thumbnails)
+    is_held_out = np.zeros(len(images.x), bool)
     if dataset.identities and dataset.held_out and len(images.x):
         is_held_out = found.among(dataset.identities.take((dataset.validation + dataset.test).rows))
-    rows = np.flatnonzero(~np.broadcast_to(is_held_out, len(images.x))).astype(np.int32)
+    rows = np.flatnonzero(~is_held_out).astype(np.int32)
     note = f"Unlabelled pictures: {len(rows):,}"
     note += f", and {is_held_out.sum():,} that are not used since they are held out" if is_held_out.any() else ""
     return replace(

@@ -21,6 +21,8 @@ MAX_INPUTS = 20_000
 _MOST_LABELS = 100_000
 _MEDIAN_ROWS = 50_000
 GIVES_AWAY = 0.95
+_SEED = (0, 30)
+"""Not a plain 0, from which a made-up table's own columns may have been drawn."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ def with_effects(
     for place in (place for place, column in enumerate(columns) if column.one_hot):
         read = np.concatenate([block[:, place].astype(int) for block in parsed.blocks(train_rows, len(columns))])
         codes, count = _renumbering(columns[place], parsed.labels[place])[read], len(columns[place].categories)
-        folds = np.random.default_rng(0).integers(effects.FOLDS, size=len(y))
+        folds = np.random.default_rng(_SEED).integers(effects.FOLDS, size=len(y))
         targets, rows = effects.as_columns(y[train_rows]), train_rows if copies is None else copies[train_rows]
         own[place] = effects.out_of_fold(codes, targets, count, folds[rows])
         found = effects.effects_of(codes, targets, count).tolist()

@@ -148,11 +148,8 @@ class Reader:
             raise ZooError(
                 f'{self.table.place(rows[int(huge.argmax())])}, column "{column.name}": the number is too large.'
             )
-        return (
-            np.where(np.isin(np.float32(values), np.float32(column.missing)), np.nan, values)
-            if column.missing
-            else values
-        )
+        values[np.isin(values.astype(np.float32), np.array(column.missing, np.float32))] = np.nan
+        return values
 
     def _odd_cell(self, row: int, column: Column, cell: Cell, fitting: int, total: int) -> ZooError:
         order = {True: " with the day first", False: " with the month first", None: ""}[column.day_first]
