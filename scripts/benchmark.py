@@ -39,6 +39,7 @@ PARTS = {
     "tables": own_data.tables,
     "table_suite": table_suite.beside_boosting,
     "table_trust": table_suite.trust,
+    "table_shapes": table_suite.shapes,
     "images": own_data.images,
     "large": own_data.large,
     "finetune": photo_suite.beside_pytorch,

@@ -47,7 +47,7 @@ def test_a_pages_examples_run(page, command):
             Path(file[1]).write_text(code)
         elif language == "python":
             exec(code, names := {"__name__": "example"} if "# No zoo" in code else names)
-            assert "# No zoo" not in code or names["digit"] == "7"
+            assert "# No zoo" not in code or names.get("digit") == "7" or 150 < names["price"].item() < 300
         else:
             for line in code.replace("\\\n", " ").splitlines():
                 words = shlex.split(line.replace("python -m zoo.", "zoo "), comments=True)

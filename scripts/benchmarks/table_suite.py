@@ -9,6 +9,7 @@ import numpy as np
 
 import zoo
 from benchmarks.bench import Bench, Done, Row, at_least, at_most, seconds_of, shown
+from benchmarks.own_data import made_table
 from zoo._utils.console import verbosity
 from zoo.tasks.chances import calibration_error
 
@@ -90,3 +91,30 @@ def trust(bench: Bench) -> Iterator[Row]:
     yield at_most("Test rows marked as unfamiliar, at most", marked[most], 1, "%", most)
     yield at_most("One row from a dict, on the slowest table", 1000 * slowest_row, 0.5, " ms")
     yield at_most("Reasons for 1,000 rows, on the slowest table", slowest_reasons, 10, " s")
+
+
+def _made(shape: str, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    if shape == "10,000 categories":
+        shop, x = rng.integers(10_000, size=100_000), rng.normal(size=100_000)
+        return {"shop": np.char.add("s", shop.astype(str)), "x": x, "y": rng.normal(size=10_000)[shop] + x / 2}
+    rows, width = {"2,000 columns": (3000, 2000), "50 rows": (50, 4), "a 1% class": (20_000, 10)}[shape]
+    x = rng.normal(size=(width, rows)).round(4)
+    y = x[0] + x[1] + 0.3 * rng.normal(size=rows)
+    return {f"x{n}": each for n, each in enumerate(x)} | {"y": y > np.quantile(y, 0.99) if "class" in shape else y}
+
+
+def shapes(bench: Bench) -> Iterator[Row]:
+    """Made-up tables whose targets can be all but predicted."""
+    for number, shape in enumerate(("10,000 categories", "2,000 columns", "50 rows", "a 1% class")):
+        columns = _made(shape, np.random.default_rng(0))
+        with (path := bench.work / f"shape_{number}.csv").open("w") as file:
+            csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+        done, run = bench.train(f"run_shape_{number}", "table", "--data", path)
+        name = "r2" if "r2" in run.metrics["test"] else "roc_auc"
+        yield shown(
+            f"A table with {shape}", f"{name.replace('_', ' ')} {run.metrics['test'][name]:.3f} ({done.seconds:.0f} s)"
+        )
+    million = made_table(bench.work / "rows_1000000.csv", 1_000_000)
+    run = bench.train("large_rows_1000000", "table", "--data", million, watch=True)[1]
+    done = bench.process("predict_million", "-m", "zoo", "predict", run.path, million, "--output", "million.csv")
+    yield at_most("`zoo predict` on a million rows", done.seconds, 15, " s")

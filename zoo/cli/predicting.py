@@ -70,7 +70,7 @@ def predict(
             for batch in batches(common.expanded(inputs), predictor.card.input, failures.report):
                 yield batch.x, {"input": batch.names} | known.match(batch, top)
             return
-        for answers in answered(predictor, common.expanded(inputs), failures.report):
+        for answers in answered(predictor, common.expanded(inputs), failures.report, interval is not None):
             causes.update(answers.causes if predictor.knowledge.pictures or predictor.knowledge.rows else ())
             yield np.stack([batch.x for batch in answers.batches], axis=1), wishes.columns(predictor, answers)
 

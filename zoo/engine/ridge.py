@@ -21,9 +21,12 @@ class Ridge:
 
 
 def _eigen(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    squares, vectors = np.linalg.eigh(gram)
-    real = squares > 1e-9 * squares.max()
-    return squares[real], vectors[:, real]
+    """In the matrix's own memory, which NumPy cannot do."""
+    from scipy.linalg import eigh
+
+    squares, vectors = eigh(gram.T, overwrite_a=True, check_finite=False, driver="evd")
+    first = np.count_nonzero(squares <= 1e-9 * squares.max())
+    return squares[first:], vectors[:, first:]
 
 
 def _directions(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,7 +38,8 @@ def _directions(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         block = x[start : start + _ROWS_A_BLOCK].astype(np.float64)
         gram += block.T @ block
     squares, vectors = _eigen(gram)
-    return x @ (vectors / np.sqrt(squares)).astype(x.dtype), squares
+    vectors /= np.sqrt(squares)
+    return x @ vectors.astype(x.dtype), squares
 
 
 def _families(groups: np.ndarray | None) -> list[np.ndarray]:

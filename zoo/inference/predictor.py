@@ -67,9 +67,14 @@ class Predictor:
             return iter([plain])
         return (batch for batch in batches(inputs, self._described) if len(batch.x))
 
-    def answers(self, *given: Batch) -> Answers:
+    def answers(self, *given: Batch, for_intervals: bool = False) -> Answers:
         """To one batch for each input of the model."""
-        found = self.network.outputs_and_embeddings(*(batch.x for batch in given))
+        arrays = [batch.x for batch in given]
+        found = (
+            self.network.outputs_and_embeddings(*arrays)
+            if for_intervals or self.knowledge.pictures
+            else (self.network(*arrays), None)
+        )
         return Answers(given, *found, self.knowledge, self._rows.encoding)
 
     def predict(self, inputs: Any, other: Any = None) -> np.ndarray:
@@ -108,8 +113,8 @@ class Predictor:
     def require(self, what: str, part: object) -> None:
         if not part:
             raise ZooError(
-                f"{self.card.name} is missing what {what} needs. Only a run folder that this zoo trained has that, "
-                "and not an older run, an export or a published model. Train it again."
+                f"{self.card.name} is missing what {what} needs. That is in the trust.npz of a run folder, "
+                "which an older run, an export and a published model lack. Train it again."
             )
 
     def require_familiarity(self) -> None:
@@ -129,7 +134,7 @@ class Predictor:
     def interval(self, inputs: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """The lows and the highs between which this share of the true values lie, each shaped as `predict`'s result."""
         self.require_intervals()
-        found = [self.answers(batch).interval(level) for batch in self.batches(inputs)]
+        found = [self.answers(batch, for_intervals=True).interval(level) for batch in self.batches(inputs)]
         return _joined([low for low, _ in found], self.task.width), _joined(
             [high for _, high in found], self.task.width
         )

@@ -28,10 +28,12 @@ def _aligned(group: list[list[str]], described: Input, on_error: OnError) -> Ite
             report(ZooError(f"{' and '.join(names[0] for names in group)} hold different numbers of inputs."))
 
 
-def answered(predictor: Predictor, inputs: list[str], on_error: OnError) -> Iterator[Answers]:
+def answered(
+    predictor: Predictor, inputs: list[str], on_error: OnError, for_intervals: bool = False
+) -> Iterator[Answers]:
     for group in predictor.task.group_files(inputs):
         for found in _aligned(group, predictor.card.input, on_error):
-            yield predictor.answers(*found)
+            yield predictor.answers(*found, for_intervals=for_intervals)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from zoo.surgery.graph import Graph, graph_of
 from zoo.surgery.layer_names import LOGITS
 from zoo.tasks.base import Task
 
-_FACTORS = np.geomspace(0.2, 5, 81)
+_FACTORS = 2 ** np.arange(-6, 3, 0.0625)
 _DOUBT = 4.0
 """Each unit of the squared log of the factor must gain this much log-likelihood. A few examples then move it little."""
 _MOST_EXAMPLES = 20_000

@@ -92,7 +92,11 @@ def add_split_by_time(card: Card, recipe: Recipe, source: Source) -> None:
         return
     name, days = source.dates
     say(f'Checking how well the latest rows by "{name}" are predicted from the earlier ones.')
-    dataset, outputs = _tested(_with_data(recipe, test=0.2), replace(source, times=days, groups=None))
+    try:
+        dataset, outputs = _tested(_with_data(recipe, test=0.2), replace(source, times=days, groups=None))
+    except ZooError as error:  # The earlier rows may have a single class, for one.
+        card.notes.append(f'A split by "{name}" could not be scored: {error}')
+        return
     task = task_of(card)
     if dataset.outcome.classes != card.classes or not len(outputs):
         return

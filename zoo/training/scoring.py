@@ -14,6 +14,7 @@ from zoo.data.examples import Dataset, Examples
 from zoo.runs.card import Card, Member, Scores
 from zoo.runs.run import Run
 from zoo.surgery.graph import graph_of
+from zoo.surgery.layer_names import FIXED
 from zoo.tasks import task_of
 from zoo.tasks.base import Task
 from zoo.training.trained import Trained
@@ -86,7 +87,7 @@ def headline_of(task: Task, y: np.ndarray, outputs: np.ndarray, scores: Scores, 
 
 
 def zero_share(model: keras.Model) -> float:
-    kernels = [weight for weight in model.get_weights() if weight.ndim > 1]
+    kernels = [weight.numpy() for weight in model.weights if len(weight.shape) > 1 and FIXED not in weight.path]
     return 1 - sum(map(np.count_nonzero, kernels)) / sum(kernel.size for kernel in kernels) if kernels else 0.0
 
 

@@ -24,7 +24,9 @@ def _embeddings(trained: Trained, examples: Examples) -> np.ndarray | None:
     from zoo.engine.frozen import outputs_of
 
     graph = graph_of(trained.model)
-    if not (step := embedding_step(graph)) or len(step.output_shape) > 1 or len(graph.inputs) > 1 or not len(examples):
+    step = embedding_step(graph)
+    is_named_in_onnx = step and step.layer in trained.model.layers and len(graph.inputs) == 1
+    if not (step and is_named_in_onnx and len(step.output_shape) == 1 and len(examples)):
         return None
     return outputs_of(graph.up_to(step.outputs[0]), examples, trained.half)
 

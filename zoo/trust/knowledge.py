@@ -39,7 +39,7 @@ def shared_file(data_set: str) -> Path:
 
 
 def read_knowledge(folder: Path, card: Card) -> Knowledge:
-    if TRUST in card.checksums and folder.is_dir():
+    if (folder / TRUST).is_file():
         path = checked_file(folder, card, TRUST)
     elif folder not in pretrained().values() or not (path := shared_file(card.data.source)).is_file():
         return Knowledge()
