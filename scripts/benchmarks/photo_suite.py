@@ -161,10 +161,10 @@ def flips_found(bench: Bench, name: str) -> float:
 
 
 def _pasted(bench: Bench) -> tuple[Path, list[tuple[Path, int, int]]]:
-    """A flower of one of two kinds on an aerial photo. Then the test pictures, each with its flower's corner."""
+    """A sunflower or a hand on an aerial photo. Then the test pictures, each with its object's corner."""
     rng, grounds, tests = np.random.default_rng(0), _photos(bench.data / SUITE["aerial"] / "train")[0], []
-    for kind in ("sunflowers", "roses"):
-        for number, file in enumerate(_photos(bench.data / "flowers/train" / kind)[0] * 2):
+    for kind, source in (("flower", "flowers/train/sunflowers"), ("hand", "signs/train/5")):
+        for number, file in enumerate(_photos(bench.data / source)[0] * 2):
             picture, (left, top) = (
                 Image.open(rng.choice(grounds)).convert("RGB").resize((224, 224)),
                 rng.integers(0, 145, 2),

@@ -1,6 +1,7 @@
 """An ONNX graph as a function of arrays."""
 
 import math
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,6 @@ import numpy as np
 from zoo._utils.machine import cores
 from zoo.formats.onnx_files.parts import with_outputs
 from zoo.formats.sessions import open_session, open_tuned
-from zoo.surgery.layer_names import EMBEDDING
 
 _VALUES_A_CALL = 2**16  # Few enough for a small network's activations to stay in the CPU's cache.
 _LARGE_MODEL_BYTES = 4 * 2**20
@@ -19,9 +19,9 @@ _LARGE_MODEL_BYTES = 4 * 2**20
 class Network:
     """An ONNX graph that takes batches of any size."""
 
-    def __init__(self, graph: bytes | Path, with_embeddings: bool = False) -> None:
-        """A path is of a file that `write_tuned` made."""
-        self._more = [EMBEDDING] if with_embeddings else []
+    def __init__(self, graph: bytes | Path, more: Sequence[str] = ()) -> None:
+        """A path is of a file that `write_tuned` made. `more` are inner values that it can give too."""
+        self._more = list(more)
         graph = with_outputs(graph, self._more) if isinstance(graph, bytes) and self._more else graph
         # A large model shares each call among the cores. A small one is quicker with a batch on each core.
         self._side_by_side = isinstance(graph, bytes) and len(graph) < _LARGE_MODEL_BYTES and cores() > 1

@@ -17,7 +17,7 @@ from zoo.inference.preparing import Batch, as_array, batches, checked_array
 from zoo.surgery.layer_names import EMBEDDING
 from zoo.tasks import task_of
 from zoo.tasks.base import Task
-from zoo.trust.knowledge import read_knowledge
+from zoo.trust.knowledge import Knowledge, read_knowledge
 
 _MADE_AGAIN = ("network", "embedder", "_rows", "_heat_maps")
 
@@ -38,7 +38,10 @@ class Predictor:
         self.classes, self._described = list(self.card.classes), self.card.input
         self.task = self.task_at(threshold)
         self.knowledge = read_knowledge(self.folder, self.card)
-        self.network = Network(found.tuned or found.graph(), self.knowledge.needs_embeddings)
+        graph = found.tuned or found.graph()
+        if isinstance(graph, bytes) and not all(name.encode() in graph for name in self.knowledge.needs):
+            self.knowledge = Knowledge()  # A file that had to be traced does not name every value.
+        self.network = Network(graph, self.knowledge.needs)
 
     def __repr__(self) -> str:
         return f"<Predictor {self.card.name}: {self.card.input.kind} {self.card.input.shape}, {self.card.headline}>"
@@ -50,7 +53,7 @@ class Predictor:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self.network = Network(self._graph(), self.knowledge.needs_embeddings)
+        self.network = Network(self._graph(), self.knowledge.needs)
 
     def task_at(self, threshold: float | None) -> Task:
         if threshold is not None and not 0 <= threshold <= 1:

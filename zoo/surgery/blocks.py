@@ -9,7 +9,16 @@ from itertools import pairwise
 from zoo._utils.libraries import keras
 from zoo.errors import ZooError, unknown
 from zoo.surgery.graph import Graph, Step, graph_of, is_functional
-from zoo.surgery.layer_names import BLOCK, EMBEDDING, FEATURES, MEMBER_PREFIX, OUTPUT, PROJECTION, SHARED_EMBEDDING
+from zoo.surgery.layer_names import (
+    BLOCK,
+    EMBEDDING,
+    FEATURES,
+    MEMBER_PREFIX,
+    OUTPUT,
+    PROJECTION,
+    SHARED_EMBEDDING,
+    STAGES,
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,12 @@ def embedding_step(graph: Graph) -> Step | None:
     """What gives the first input's embedding, if the model says."""
     named = (step for step in graph.steps if step.layer.name in (SHARED_EMBEDDING, f"left_{EMBEDDING}", FEATURES))
     return next((step for step in named if graph.up_to(step.outputs[0]).inputs == graph.inputs[:1]), None)
+
+
+def own_features_step(graph: Graph) -> Step | None:
+    """In a model that reads several stages of a backbone, what gives the backbone's own features."""
+    stages = graph.last_named(STAGES)
+    return next((step for step in graph.steps if stages and stages.inputs[-1] in step.outputs), None)
 
 
 def _head(graph: Graph) -> list[Step]:

@@ -6,8 +6,9 @@ from zoo._utils.libraries import stock_settings
 from zoo.data.examples import Dataset, Examples
 from zoo.data.tables.encoding import Encoding
 from zoo.models.tables.boosting import in_memory
-from zoo.surgery.blocks import embedding_step
+from zoo.surgery.blocks import embedding_step, own_features_step
 from zoo.surgery.graph import graph_of
+from zoo.surgery.layer_names import EMBEDDING, OWN_FEATURES
 from zoo.tasks import task_of
 from zoo.training.resampling import Pooled
 from zoo.training.scoring import Outputs, outputs_on, tuning_outputs
@@ -21,13 +22,16 @@ _WORK_FOR_THE_AVERAGE, _PICTURES_OF_INK = 2 * 10**9, 2500
 
 
 def _embeddings(trained: Trained, examples: Examples) -> np.ndarray | None:
-    from zoo.engine.frozen import outputs_of
+    """Of a backbone's stages, only its own features: once centred, strange pictures look like any others."""
+    from zoo.engine.frozen import frozen_backbone, outputs_of
 
     graph = graph_of(trained.model)
-    step = embedding_step(graph)
+    step = (own := own_features_step(graph)) or embedding_step(graph)
     is_named_in_onnx = step and step.layer in trained.model.layers and len(graph.inputs) == 1
     if not (step and is_named_in_onnx and len(step.output_shape) == 1 and len(examples)):
         return None
+    if own and (frozen := frozen_backbone(graph)):
+        return frozen.features(examples, trained.half).x[:, -own.output_shape[0] :]
     return outputs_of(graph.up_to(step.outputs[0]), examples, trained.half)
 
 
@@ -65,6 +69,7 @@ def _background(trained: Trained, dataset: Dataset) -> Background:
 def gather_knowledge(trained: Trained, dataset: Dataset, outputs: Outputs, pooled: Pooled | None) -> Knowledge:
     is_table = dataset.input.kind == "table"
     return Knowledge(
+        value=OWN_FEATURES if own_features_step(graph_of(trained.model)) else EMBEDDING,
         pictures=_pictures(trained, dataset) if dataset.input.kind == "image" else None,
         rows=known_rows(in_memory(dataset.train, 50_000), Encoding(dataset.input.columns)) if is_table else None,
         errors=_errors(trained, dataset, outputs, pooled) if task_of(dataset.outcome).has_intervals else None,

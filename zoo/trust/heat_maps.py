@@ -16,7 +16,7 @@ from zoo.errors import ZooError
 from zoo.formats.onnx_files.parts import with_outputs
 from zoo.formats.sessions import open_session
 
-_MOST_CELLS_A_SIDE, _NUDGE = 14, 0.05
+_MOST_CELLS_A_SIDE, _NUDGE, _MAPS_READ = 14, 0.05, 2
 Shapes = dict[str, list[int]]
 
 
@@ -49,6 +49,19 @@ def _cuts(graph: onnx.GraphProto, shapes: Shapes, tokens: int) -> tuple[list[_Cu
     return cuts, head
 
 
+def _deepest(graph: onnx.GraphProto, cuts: list[_Cut]) -> list[_Cut]:
+    """Early maps, and deviations from a map's mean, show texture all over a picture. A class token has no place."""
+    makers = {node.output[0]: (place, node) for place, node in enumerate(graph.node)}
+
+    def is_deviation(name: str) -> bool:
+        before = makers.get(makers[name][1].input[0]) if name in makers else None
+        return before is not None and before[1].op_type == "Sub"
+
+    plain = [cut for cut in cuts if cut.kind != "Slice" and not is_deviation(cut.places)] or cuts
+    maps = sorted({cut.places for cut in plain}, key=lambda name: makers.get(name, (-1,))[0])[-_MAPS_READ:]
+    return [cut for cut in plain if cut.places in maps]
+
+
 def _cells(rows: int, columns: int) -> np.ndarray:
     """For each place of a map, its cell in a coarser grid."""
     down, across = (np.arange(side) * min(side, _MOST_CELLS_A_SIDE) // side for side in (rows, columns))
@@ -70,8 +83,7 @@ class HeatMaps:
         end = links[0].input[0] if self._link else model.graph.output[0].name
         rows = [cut.row for cut in self._cuts]
         self._head = open_session(onnx.utils.Extractor(model).extract_model(rows, [end]).SerializeToString(), threads)
-        # A class token has no place of its own, so it is read only where there is nothing better.
-        self._read = [cut for cut in self._cuts if cut.kind != "Slice"] or self._cuts
+        self._read = _deepest(model.graph, self._cuts)
         self._names = list(dict.fromkeys([model.graph.output[0].name, *rows, *(cut.places for cut in self._read)]))
         self._input, self._body = model.graph.input[0].name, open_session(with_outputs(graph, self._names[1:]), threads)
 

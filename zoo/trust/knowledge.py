@@ -1,6 +1,6 @@
 """`trust.npz`: what a run keeps of its data for this package. It is bounded in size, and no export holds it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from zoo._utils.names import TRUST
 from zoo.errors import ZooError
 from zoo.runs.card import Card
 from zoo.runs.folder import checked_file, pretrained, pretrained_folder
+from zoo.surgery.layer_names import EMBEDDING
 from zoo.trust.contributions import Background
 from zoo.trust.intervals import Errors
 from zoo.trust.pictures import KnownPictures
@@ -19,18 +20,21 @@ _KINDS = {"pictures": KnownPictures, "rows": KnownRows, "errors": Errors, "backg
 
 @dataclass(frozen=True)
 class Knowledge:
+    value: str = EMBEDDING
+    """The value in the ONNX file that stands for an input."""
     pictures: KnownPictures | None = None
     rows: KnownRows | None = None
     errors: Errors | None = None
     background: Background | None = None
 
     @property
-    def needs_embeddings(self) -> bool:
-        return any(each and each.by_embedding for each in (self.pictures, self.errors))
+    def needs(self) -> list[str]:
+        return [self.value] * any(bool(each and each.by_embedding) for each in (self.pictures, self.errors))
 
     def write(self, path: Path) -> None:
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        write_bundle(path, {name: vars(part) for name, part in parts.items() if part})
+        write_bundle(
+            path, {"value": self.value} | {name: vars(part) for name in _KINDS if (part := getattr(self, name))}
+        )
 
 
 def shared_file(data_set: str) -> Path:
@@ -45,6 +49,6 @@ def read_knowledge(folder: Path, card: Card) -> Knowledge:
         return Knowledge()
     content: dict[str, Any] = read_bundle(path)
     try:
-        return Knowledge(**{name: _KINDS[name](**part) for name, part in content.items()})
+        return Knowledge(content.pop("value"), **{name: _KINDS[name](**part) for name, part in content.items()})
     except (KeyError, TypeError) as error:
         raise ZooError(f"{path} is damaged ({error}).") from None

@@ -12,8 +12,8 @@ import numpy as np
 MOST_EXAMPLES = 1000
 _MOST_VALUES = 3_000_000
 _SHARE_MARKED = 0.02
-_MARGIN = 0.85
-"""Later photos come from other days and places, so they may be this much less like the nearest one."""
+_MARGIN = 1.1
+"""Later photos come from other days and places, so their cosine may be this much further below 1."""
 _CELLS, _STROKES = 6, 48
 
 
@@ -30,12 +30,12 @@ class KnownPictures:
     by_embedding: bool
     centre: np.ndarray
     directions: np.ndarray
-    """Of the training pictures' embeddings from the centre or, for handwriting, their edges' principal components."""
+    """The training pictures' embeddings or, for handwriting, their edges' principal components about `centre`."""
     least: float
 
     def likeness(self, values: np.ndarray) -> np.ndarray:
         if self.by_embedding:
-            return (_unit(values - self.centre) @ self._directions.T).max(axis=1)
+            return (_unit(values) @ self._directions.T).max(axis=1)
         return _likeness_of_ink(_edges(values), self.centre, self._directions)
 
     @cached_property
@@ -50,15 +50,15 @@ class KnownPictures:
 
 def by_embeddings(trained: np.ndarray, copies: np.ndarray | None, held_out: np.ndarray) -> KnownPictures:
     """The limit is set by each training picture's nearest other, and by the held-out pictures' nearest."""
-    count, centre = _MOST_VALUES // trained.shape[1], trained.mean(axis=0)
+    count = _MOST_VALUES // trained.shape[1]
     directions, groups = (
-        _unit(trained[:count] - centre),
+        _unit(trained[:count]),
         (np.arange(len(trained)) if copies is None else copies)[:count],
     )
     nearest = [np.where(groups[:, None] == groups, 0, directions @ directions.T).max(axis=1)]
-    nearest += [(_unit(held_out - centre) @ directions.T).max(axis=1)] if len(held_out) else []
+    nearest += [(_unit(held_out) @ directions.T).max(axis=1)] if len(held_out) else []
     least = min(np.quantile(each, _SHARE_MARKED) for each in nearest)
-    return KnownPictures(True, centre, _as_bytes(directions), float(_MARGIN * least))
+    return KnownPictures(True, np.zeros(0), _as_bytes(directions), float(1 - _MARGIN * (1 - least)))
 
 
 def _edges(pictures: np.ndarray) -> np.ndarray:

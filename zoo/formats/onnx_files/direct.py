@@ -12,9 +12,9 @@ from zoo._utils.libraries import keras
 from zoo.formats.onnx_files.forests import forests, write_forest
 from zoo.formats.onnx_files.rules import RULES, Call, require
 from zoo.formats.onnx_files.sketch import Sketch, Value, declare_operators, empty_model, float_rows
-from zoo.surgery.blocks import embedding_step
+from zoo.surgery.blocks import embedding_step, own_features_step
 from zoo.surgery.graph import Graph, Step, graph_of, is_stock
-from zoo.surgery.layer_names import EMBEDDING, INPUTS, OUTPUT
+from zoo.surgery.layer_names import EMBEDDING, INPUTS, OUTPUT, OWN_FEATURES
 
 _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2D")
 
@@ -57,7 +57,8 @@ def direct_model(model: keras.Model, shape: tuple[int, ...]) -> onnx.ModelProto:
     require(
         all(is_stock(step.layer) and _kind(step) in RULES and None not in step.output_shape for step in graph.steps)
     )
-    sketch, embedding, (taken, merged) = Sketch(written.graph), embedding_step(graph), _mergers(graph)
+    sketch, (taken, merged) = Sketch(written.graph), _mergers(graph)
+    names = {own_features_step(graph): OWN_FEATURES, embedding_step(graph): EMBEDDING}
 
     trees = {steps[-1]: steps for steps in forests(graph)}
     merged |= {step for steps in trees.values() for step in steps}
@@ -67,10 +68,10 @@ def direct_model(model: keras.Model, shape: tuple[int, ...]) -> onnx.ModelProto:
             return Value(write_forest(sketch, inputs[0].name, trees[step]), step.output_shape)
         require(_kind(step) in ("Add", "Subtract", "Multiply") or isinstance(step.layer, keras.Layer))
         value = inputs[0] if step in merged else RULES[_kind(step)](Call(sketch, step, inputs, **taken.get(step, {})))
-        if step is embedding:
+        if step in names:
             # Other programs see one output. The embedding is a named value, where `Predictor` can cut the graph.
-            written.graph.value_info.append(float_rows(EMBEDDING, value.shape))
-            name = sketch.op("Identity", sketch.laid_out(value, False), output=EMBEDDING)
+            written.graph.value_info.append(float_rows(names[step], value.shape))
+            name = sketch.op("Identity", sketch.laid_out(value, False), output=names[step])
             return replace(value, name=name, channels_first=False)
         return value
 
