@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from conftest import dataset, write_table
@@ -65,3 +67,10 @@ def test_weights_come_from_a_column_that_is_no_input():
     assert found.input.shape == (1,) and np.array_equal(found.train.weights, 0.5 + found.train.y)
     with pytest.raises(zoo.ZooError, match=r"line 4.*below zero"):
         dataset("table", write_table("t.csv", columns | {"w": [1, 1, -1, *[1] * 97]}), data__weight="w")
+
+
+def test_a_table_of_two_thousand_columns_is_read():
+    from zoo.data.tables.opening import open_table
+
+    np.savetxt("wide.csv", RNG.normal(size=(2100, 2000)), "%.4f", ",")
+    assert open_table(Path("wide.csv"), "no", None, []).count == 2100

@@ -129,7 +129,8 @@ class Trainer:
             return Trained(self.model, self.record, half=half, dataset=solution.dataset, left_out=solution.left_out)
         save = partial(self._checkpoints.save, self._state()) if self._checkpoints else lambda: None
         given = self._given
-        may_use_validation = (self._may_use_validation and given.is_split_at_random) or not len(given.validation)
+        is_whole = given.is_split_at_random and len(dataset.validation) == len(given.validation)
+        may_use_validation = (self._may_use_validation and is_whole) or not len(given.validation)
         with interrupts.deferred(save):
             done = hooks_of(recipe.model).finish(self.model, recipe, dataset, may_use_validation)
             is_wanted = recipe.calibrate and not solution

@@ -29,6 +29,8 @@ from zoo.data.tables.layout import (
 from zoo.data.tables.table import Declared, Table
 from zoo.errors import ZooError
 
+_MEGABYTES = 320
+
 
 def _literal(path: Path) -> str:
     """DuckDB takes every path for a pattern."""
@@ -60,7 +62,7 @@ class DuckTable(Table):
         super().__init__(title, [], True, [])
         self._folder = scratch_folder()
         settings = {
-            "memory_limit": "320MB",
+            "memory_limit": f"{_MEGABYTES}MB",
             "temp_directory": self._folder.name,
             "autoinstall_known_extensions": False,
         }
@@ -79,6 +81,8 @@ class DuckTable(Table):
                 raise ZooError(
                     f"{path} changes its encoding part of the way through. Save it again as UTF-8."
                 ) from None
+            except duckdb.OutOfMemoryException:
+                raise MemoryError from None
             except (duckdb.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
                 raise ZooError(f"{path} is damaged or cut off: {str(error).splitlines()[0][:200]}") from None
             except ZooError as error:
@@ -89,6 +93,8 @@ class DuckTable(Table):
     ) -> None:
         if not self._files:
             self.names, self.has_header = names, has_header
+            # Each column holds blocks of its own in memory while it is written.
+            self._database.execute(f"SET memory_limit = '{max(_MEGABYTES, 2 * len(names))}MB'")
             self._database.execute(f"CREATE TABLE cells ({', '.join(f'c{n} VARCHAR' for n in range(len(names)))})")
         theirs = dict(zip(map(name_key, names), columns, strict=True))
         if theirs.keys() != set(map(name_key, self.names)):

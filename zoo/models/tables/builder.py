@@ -24,6 +24,8 @@ from zoo.surgery.layer_names import INPUTS
 from zoo.tasks import task_named, task_of
 
 _SAMPLE_ROWS = 20_000
+_MOST_ROWS_WATCHED = 10_000
+"""Validation comes every few steps, so on more rows it would take longer than they do."""
 _MEMBERS_UP_TO = {3_000: 8, 100_000: 4, 300_000: 2}
 """Several members steady a fit to few rows. On many they only cost time."""
 _MOST_INPUTS_BY_MEMBERS = 4000
@@ -62,6 +64,7 @@ class _Steps(Hooks):
 
     def prepare(self, recipe: Recipe, dataset: Dataset) -> Dataset:
         dataset = task_of(dataset.outcome).made_robust(_with_validation(dataset))
+        dataset = replace(dataset, validation=dataset.validation.thinned(_MOST_ROWS_WATCHED))
         return replace(dataset, spec=replace(dataset.spec, sample=in_memory(dataset.train, _SAMPLE_ROWS).x))
 
     def finish(self, model: keras.Model, recipe: Recipe, dataset: Dataset, may_use_validation: bool) -> Finished:

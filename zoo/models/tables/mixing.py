@@ -22,7 +22,7 @@ from zoo.tasks.base import Task
 _SHARES = np.linspace(0, 1, 21)
 _PULL_TO_HALF = 40
 """In validation rows. With few of them, the best share on those is mostly luck."""
-_MOST_VALIDATION_ROWS = 20_000
+
 _MARGIN = 0.25
 _VALUES_THAT_REPAY_THREADS = 300_000
 
@@ -88,7 +88,7 @@ def _mixed_with_trees(model: keras.Model, dataset: Dataset, seed: int, may_use_v
     from zoo.engine.evaluation import Evaluator
     from zoo.engine.passes import graph_forward
 
-    task, validation = task_of(dataset.outcome), in_memory(dataset.validation, _MOST_VALIDATION_ROWS)
+    task, validation = task_of(dataset.outcome), in_memory(dataset.validation)
     width = model.get_layer(LOGITS).output.shape[1]
     if not (boosted := boost(dataset.train, validation, width, task.sums_logits, seed)):
         return Finished(_with_trees(model, dataset, None, 0))
