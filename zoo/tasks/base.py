@@ -239,7 +239,8 @@ class Task(ABC):
         """In words, where the main metric would lie 19 times in 20 on other such examples. By the bootstrap."""
         name, draws = self.metrics[0], np.random.default_rng(0).integers(len(y), size=(200, len(y)))
         values = [self.score(y[rows], outputs[rows], [name]).get(name, np.nan) for rows in draws]
-        return "" if np.isnan(values).all() else "{:.3g} to {:.3g}".format(*np.nanquantile(values, [0.025, 0.975]))
+        ends = () if np.isnan(values).all() else np.nanquantile(values, [0.025, 0.975])
+        return " to ".join(f"{end:,.0f}" if 1e3 <= end < 1e12 else f"{end:.3g}" for end in ends)
 
     def claims(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities that the model states, and whether each came true."""

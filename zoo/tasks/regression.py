@@ -156,7 +156,8 @@ class Regression(Task):
         return scores.get("r2", 1) > 0
 
     def headline(self, scores: Scores, y: np.ndarray) -> str:
-        return f"RMSE {scores['rmse']:.4g}" + (f", R² {scores['r2']:.3f}" if "r2" in scores else "")
+        rmse = f"{scores['rmse']:,.0f}" if 1e4 <= scores["rmse"] < 1e12 else f"{scores['rmse']:.4g}"
+        return f"RMSE {rmse}" + (f", R² {scores['r2']:.3f}" if "r2" in scores else "")
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         return outputs
