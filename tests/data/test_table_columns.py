@@ -49,7 +49,13 @@ def test_a_code_in_the_target_is_no_target(missing, rows):
 
 @pytest.mark.parametrize(
     ("first", "is_id"),
-    [(np.arange(300), True), (np.arange(5001, 5301), True), (RNG.permutation(300), True), (np.arange(300) // 2, False)],
+    [
+        (np.arange(300), True),
+        (np.arange(300.0), True),
+        (np.arange(5001, 5301), True),
+        (RNG.permutation(300), True),
+        (np.arange(300) // 2, False),
+    ],
 )
 def test_a_row_counter_is_an_id(first, is_id):
     columns = {"instant": first, "x": np.sin(range(300)), "y": np.cos(range(300))}

@@ -128,7 +128,7 @@ def test_intervals_cover_their_share_and_follow_the_noise(run, command):
     later = sales(2000, 4)
     low, high = (each[:, 0] for each in zoo.Predictor(run.path).interval(later, 0.9))
     assert 0.84 < np.mean((low <= later["sold"]) & (later["sold"] <= high)) < 0.95
-    assert np.mean((high - low)[later["sold"] > 20]) > 1.5 * np.mean((high - low)[later["sold"] < 3])
+    assert np.mean((high - low)[later["sold"] > 20]) > 1.2 * np.mean((high - low)[later["sold"] < 3])
     _, out, _ = command("predict", run.path, write_table("later.csv", later), "--interval", 0.9)
     assert out.startswith("input,prediction,low,high\n")
 

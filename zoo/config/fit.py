@@ -147,8 +147,9 @@ class Fit(Section):
     decay_biases: bool = Field(default=True, description="Whether `weight_decay` shrinks biases too, as Keras's does.")
     clip_norm: Positive | None = Field(default=None, description="The largest norm of all gradients together.")
     clip_value: Positive | None = Field(default=None, description="The largest size of any one gradient value.")
-    average_weights: Annotated[float, Field(gt=0, lt=1)] | None = Field(
-        default=None, description="Save a moving average of the weights, with this momentum or `1 - 3 / steps` if less."
+    average_weights: Annotated[float, Field(gt=0, lt=1)] | Literal["auto"] | None = Field(
+        default=None,
+        description='Save a moving average of the weights, with this momentum. "auto" is 0.98, or less in a short stage.',
     )
     loss: Loss = Field(default_factory=Loss)
     label_smoothing: Share = Field(default=0.0, description="Move this share of each label to all classes.")

@@ -45,7 +45,7 @@ def make_optimizer(fit: Fit, rate: Any) -> keras.optimizers.Optimizer:
         arguments["global_clipnorm"] = fit.clip_norm
     if fit.clip_value:
         arguments["clipvalue"] = fit.clip_value
-    if fit.average_weights:
+    if isinstance(fit.average_weights, float):
         arguments |= {"use_ema": True, "ema_momentum": fit.average_weights}
     maker = classes["sgd" if name in _SGD_FORMS else name.replace("_", "")]
     return construct(maker, "fit.optimizer", arguments, learning_rate=rate, name="optimizer")

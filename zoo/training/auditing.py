@@ -37,6 +37,14 @@ def _left_out(recipe: Recipe, source: Source, dataset: Dataset) -> tuple[Example
     return Examples(dataset.train.source, pooled.rows, pooled.y), pooled.outputs
 
 
+def _copies(dataset: Dataset, examples: Examples) -> np.ndarray | None:
+    """The splits take equal rows with different targets for chance. Here they count, if equal rows are scarce."""
+    if dataset.copies is not None or not dataset.identities:
+        return dataset.copies_of(examples)
+    keys = dataset.identities.keys[examples.rows]
+    return keys if len(np.unique(keys)) > 0.95 * len(keys) else None
+
+
 def _rivals(y: np.ndarray, copies: np.ndarray | None) -> np.ndarray:
     """For each example, the place of a copy of it that has another label, or -1."""
     rivals = np.full(len(y), -1)
@@ -65,7 +73,7 @@ def audit(data: str, target: Any, sets: list[str]) -> Audit:
     announce(dataset)
     task, (examples, outputs) = task_of(dataset.outcome), _left_out(recipe, source, dataset)
     names = [dataset.names[row] if len(dataset.names) else f"row {row + 1}" for row in examples.rows.tolist()]
-    scores, rivals = task.doubts(examples.y, outputs), _rivals(examples.y, dataset.copies_of(examples))
+    scores, rivals = task.doubts(examples.y, outputs), _rivals(examples.y, _copies(dataset, examples))
     scores = np.where(rivals >= 0, (1 + scores) / 2, scores)  # One of the two is wrong for certain.
     order, suggested = np.argsort(-scores, kind="stable"), task.decide(outputs)
     columns = {

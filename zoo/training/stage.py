@@ -64,8 +64,10 @@ class Stage:
         self.dataset = self.task.weighted(self.dataset, self.fit)
         self.batch_size = batch_size_of(self.fit, len(self.dataset.train))
         self.steps = steps_of(self.fit, len(self.dataset.train))
-        if self.fit.average_weights:  # An average that remembers for longer than the stage would be its first weights.
-            momentum = min(self.fit.average_weights, max(1 - 3 / self.steps, 0.01))
+        if (
+            self.fit.average_weights == "auto"
+        ):  # One that remembers for longer than the stage would be its first weights.
+            momentum = min(0.98, max(1 - 3 / self.steps, 0.01))
             self.fit = self.fit.model_copy(update={"average_weights": momentum})
 
     def check(self) -> None:

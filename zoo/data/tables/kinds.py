@@ -81,7 +81,7 @@ class Profile:
     @cached_property
     def counts_rows(self) -> bool:
         """Whole numbers that are all different and leave few gaps: from the start, or in order over many rows."""
-        texts = [tidy(cell) for cell in self.sample]
+        texts = list(map(label, self.sample))
         if (
             len(texts) < _MANY
             or len(set(texts)) < len(texts)
