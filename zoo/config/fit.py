@@ -149,7 +149,7 @@ class Fit(Section):
     clip_value: Positive | None = Field(default=None, description="The largest size of any one gradient value.")
     average_weights: Annotated[float, Field(gt=0, lt=1)] | Literal["auto"] | None = Field(
         default=None,
-        description='Save a moving average of the weights, with this momentum. "auto" is 0.98, or less in a short stage.',
+        description='Save a moving average of the weights, with this momentum. "auto" is at most 0.98.',
     )
     loss: Loss = Field(default_factory=Loss)
     label_smoothing: Share = Field(default=0.0, description="Move this share of each label to all classes.")
