@@ -62,7 +62,8 @@ class Gallery:
         if not (count := min(top, len(self.files) - bool(own))):
             raise ZooError(f"the gallery has no other picture than {self.files[0]} itself.")
         columns: Columns = {}
-        for number, nearest in enumerate(np.argsort(-nearness, axis=1, kind="stable")[:, :count].T, 1):
+        ranked = nearness.argmax(axis=1)[:, None] if count == 1 else np.argsort(-nearness, axis=1, kind="stable")
+        for number, nearest in enumerate(ranked[:, :count].T, 1):
             known, suffix = self._known[nearest], f"_{number}" if number > 1 else ""
             parts = np.square(embeddings - known) if self._by_distance else embeddings * known
             measure = parts.sum(axis=1, dtype=float)

@@ -113,13 +113,17 @@ def with_effects(
     parsed: Parsed, columns: list[Column], train_rows: np.ndarray, y: np.ndarray, copies: np.ndarray | None
 ) -> tuple[list[Column], dict[int, np.ndarray]]:
     """The columns with their target encodings and, by each such column's place, the training rows' own."""
-    columns, own = list(columns), {}
-    for place in (place for place, column in enumerate(columns) if column.one_hot):
+    columns = list(columns)
+    own: dict[int, np.ndarray] = {}
+    if not (places := [place for place, column in enumerate(columns) if column.one_hot]):
+        return columns, own
+    rows = train_rows if copies is None else copies[train_rows]
+    folds = np.random.default_rng(_SEED).integers(effects.FOLDS, size=len(y))[rows]
+    targets = effects.as_columns(y[train_rows])
+    for place in places:
         read = np.concatenate([block[:, place].astype(int) for block in parsed.blocks(train_rows, len(columns))])
         codes, count = _renumbering(columns[place], parsed.labels[place])[read], len(columns[place].categories)
-        folds = np.random.default_rng(_SEED).integers(effects.FOLDS, size=len(y))
-        targets, rows = effects.as_columns(y[train_rows]), train_rows if copies is None else copies[train_rows]
-        own[place] = effects.out_of_fold(codes, targets, count, folds[rows])
+        own[place] = effects.out_of_fold(codes, targets, count, folds)
         found = effects.effects_of(codes, targets, count).tolist()
         columns[place] = columns[place].model_copy(update={"effects": found})
     return columns, own
