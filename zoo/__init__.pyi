@@ -1,8 +1,11 @@
 from .api import train as train
 from .config.registry import register_callback as register_callback
+from .config.registry import register_loss as register_loss
+from .config.registry import register_metric as register_metric
 from .config.registry import register_model as register_model
 from .data.spec import DataSpec as DataSpec
 from .errors import ZooError as ZooError
+from .fitting.fit import fit as fit
 from .inference.evaluating import evaluate as evaluate
 from .inference.exporting import export as export
 from .inference.gallery import Gallery as Gallery
@@ -14,6 +17,7 @@ from .models.loading import load as load
 from .models.parts import head as head
 from .models.parts import scaled_input as scaled_input
 from .models.two_tower import tower as tower
+from .parallel.joining import join_workers as join_workers
 from .runs.run import Run as Run
 from .surgery.freezing import freeze as freeze
 from .surgery.freezing import unfreeze as unfreeze

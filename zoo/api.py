@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,14 @@ from zoo.config.registry import traits_of
 from zoo.data.examples import Dataset
 from zoo.data.memory import remember
 from zoo.models.hooks import hooks_of, settled
+from zoo.parallel.joining import Devices, working_together
 from zoo.report.drawing import Drawing
 from zoo.runs.card import read_card
 from zoo.runs.claiming import remove_work
 from zoo.runs.folder import latest_folder
 from zoo.runs.run import Run
 from zoo.training.baselines import baselines
+from zoo.training.devices import announce_devices, devices_used
 from zoo.training.evidence import gather_evidence
 from zoo.training.finishing import Kept, finish, keep_model, kept_model
 from zoo.training.members import train_from_members
@@ -30,6 +33,7 @@ from zoo.training.resuming import as_begun, begin, require_same_data, run_folder
 from zoo.training.scoring import held_out_outputs, make_card
 from zoo.training.trained import Trained
 from zoo.training.trusting import gather_knowledge
+from zoo.training.workers import assist, chiefs_recipe, dismiss, require_same_examples, require_same_recipe, summon
 
 
 def train(
@@ -44,12 +48,14 @@ def train(
     resume: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
+    devices: int | str | None = None,
     verbose: bool = True,
-) -> Run:
+) -> Run | Any:
     """Train a recipe, and leave a complete run folder in `out` or under `runs/`.
 
     `data` is a name, a path or `(x, y)`. `overrides` are recipe keys, as for `--set`. `callbacks` are Keras
-    callbacks. `workers` and `scheduler` say where an ensemble's members are trained.
+    callbacks. `workers` and `scheduler` say where an ensemble's members are trained. `devices` is how many GPUs
+    share each batch, or "all". As one of several workers, any but the chief gets None.
 
         run = zoo.train("mnist_fast", seed=1, overrides={"fit.epochs": 3})
     """
@@ -63,9 +69,22 @@ def train(
         scheduler=scheduler,
     )
     with verbosity(verbose):
-        run = run_recipe(requested_recipe(recipe, data, target, overrides, seed), job)
-        for line in (f"{run.card.name}: {run.card.headline}", *run.card.remarks):
+        run = run_on_devices(requested_recipe(recipe, data, target, overrides, seed), job, devices)
+        for line in (f"{run.card.name}: {run.card.headline}", *run.card.remarks) if run else ():
             say(line)
+    return run
+
+
+def run_on_devices(recipe: Recipe, job: Job, devices: Devices) -> Run | None:
+    """Of several workers, only the chief has the run."""
+    with working_together(devices) as team:
+        job = replace(job, team=team)
+        require_same_recipe(recipe, job)
+        if not team.is_chief:
+            assist(recipe, job)
+            return None
+        run = run_recipe(recipe, job)
+        dismiss(team, run)
     return run
 
 
@@ -94,10 +113,12 @@ def run_recipe(recipe: Recipe, job: Job) -> Run:
 def _train_and_keep(recipe: Recipe, job: Job, folder: Path, drawing: Drawing, began: float) -> Kept:
     """Data, choices, training, scores, and the master file."""
     source, folds = None, recipe.data.folds
+    summon(job.team)
     if not (dataset := job.shared_data):
         source = source_for(recipe, job.arrays, on_free_core=drawing.load)
         dataset = dataset_for(on_everything(recipe) if folds else recipe, source)
         drawing.load()
+    require_same_examples(job.team, dataset)
     require_same_data(folder, dataset)
     announce(dataset)
     recipe, choices = settled(recipe, dataset)
@@ -122,6 +143,7 @@ def _train_and_keep(recipe: Recipe, job: Job, folder: Path, drawing: Drawing, be
         if not job.is_member:
             gather_knowledge(trained, dataset, outputs, pooled).write(folder / TRUST)
             card.checksums[TRUST] = sha256(folder / TRUST)
+    card.hardware |= devices_used(job.team)
     card.seconds = round(time.monotonic() - began, 2)
     remember(folder, dataset, [split for split in outputs if split == "test" or trained.left_out is None])
     keep_model(folder, kept := Kept(trained.model, card, evidence), trained.record.history)
@@ -133,6 +155,7 @@ def _train(recipe: Recipe, dataset: Dataset, folder: Path, job: Job) -> Trained:
         return train_from_members(recipe, dataset, folder, job, run_recipe)
     from zoo.training.trainer import Trainer  # It loads Keras, which a mistake should not have to wait for.
 
-    trainer = Trainer(recipe, dataset, job.callbacks, folder)
+    trainer = Trainer(chiefs_recipe(job.team, recipe), dataset, job.callbacks, folder, job.team)
     say(f"Model: {recipe.model['builder']}, {trainer.model.count_params():,} parameters.")
+    announce_devices(job.team)
     return trainer.run(may_use_validation=not job.is_member)

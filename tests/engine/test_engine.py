@@ -9,7 +9,8 @@ from conftest import same_weights, trained, untrained
 from sklearn import metrics
 
 import zoo
-from zoo.config.fit import Fit, OptimizerName, Schedule
+from zoo.config.fit import Fit, Schedule
+from zoo.config.keras_names import OptimizerName
 from zoo.data.disk import DiskArray
 from zoo.data.examples import Examples
 from zoo.engine import batches, loop, strategy
@@ -25,7 +26,7 @@ def stock_fit(trainer, optimizer, loss):
     """Train the trainer's model with `model.fit`, on the batches that the engine would draw."""
     source = trainer.stage(0).engine(0.01).learner.batches
     chunks = [source.chunk(step, 1) for step in range(source.steps_per_epoch)]
-    x = np.concatenate([chunk.x[chunk.per_step["rows"].ravel()] for chunk in chunks]).astype("float32")
+    x = np.concatenate([chunk.data[0][chunk.per_step["rows"].ravel()] for chunk in chunks]).astype("float32")
     y = np.eye(10)[np.concatenate([chunk.per_step["y"][0] for chunk in chunks])]
     assert len(x) == len(trainer.dataset.train) and len(x) % source.batch_size
     trainer.model.compile(optimizer, loss, metrics=["accuracy"], jit_compile=False)
@@ -70,7 +71,9 @@ def test_two_shards_give_the_weights_of_stock_fit_accumulating_half_batches(opti
     chunk = theirs.stage(0).engine(0.01).learner.batches.chunk(0, 6)
     optimizer = keras.optimizers.SGD(0.01, 0.9, nesterov=True, gradient_accumulation_steps=2)
     theirs.model.compile(optimizer, "sparse_categorical_crossentropy", jit_compile=False)
-    theirs.model.fit(chunk.x[chunk.per_step["rows"].ravel()], chunk.per_step["y"].ravel(), 16, shuffle=False, verbose=0)
+    theirs.model.fit(
+        chunk.data[0][chunk.per_step["rows"].ravel()], chunk.per_step["y"].ravel(), 16, shuffle=False, verbose=0
+    )
     for a, b in zip(ours.model.get_weights(), theirs.model.get_weights(), strict=True):
         np.testing.assert_allclose(a, b, atol=2e-5)
 
@@ -98,7 +101,7 @@ def test_uneven_shards_weigh_each_example_alike_however_the_steps_are_chunked(mo
 )
 def test_batch_norm_is_sharded_only_when_the_recipe_allows_it(cores, settings, shards, monkeypatch):
     monkeypatch.setattr(strategy.machine, "cores", lambda: cores)
-    assert untrained(fit__steps=500, **settings).stage(0).engine(0.01).learner.strategy.shards == shards
+    assert untrained(fit__steps=500, **settings).stage(0).engine(0.01).learner.stepper.strategy.shards == shards
 
 
 def test_alike_sharded_models_in_two_threads_do_not_mix_their_weights():
@@ -337,8 +340,8 @@ def test_a_file_sorted_by_label_is_streamed_in_well_mixed_batches(monkeypatch):
     source, step, seen, shares = batches.Batches(examples, 300, (0,)), 0, [], []
     while step < source.steps_per_epoch:
         chunk = source.chunk(step, 50)
-        assert chunk.x.nbytes <= 2**22
-        seen.append(chunk.x[chunk.per_step["rows"].ravel(), 0])
+        assert chunk.data[0].nbytes <= 2**22
+        seen.append(chunk.data[0][chunk.per_step["rows"].ravel(), 0])
         assert np.array_equal(seen[-1] // 100_000, chunk.per_step["y"].ravel())
         shares += chunk.per_step["y"].mean(axis=1).tolist()
         step += chunk.steps

@@ -85,6 +85,9 @@ def _choose_backend() -> None:
 def import_library(name: str) -> Any:
     """Import `keras` or `tensorflow`."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    # Or else each process would claim all of a GPU's memory at its start.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if machine.cores() < machine.visible_cores():  # TensorFlow does not see a container's quota.
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(machine.cores()))
     _choose_backend()

@@ -4,12 +4,15 @@ import functools
 import math
 import os
 import platform
+import shutil
+import subprocess
 from importlib import metadata
 from pathlib import Path
 
 from zoo.errors import ZooError
 
 _CGROUP = Path("/sys/fs/cgroup")
+_BUILDS = ("", "-gpu", "-cpu", "-openvino", "-directml")
 
 
 def _limits(*files: str) -> list[int]:
@@ -50,6 +53,16 @@ def has_bfloat16() -> bool:
     return bool({"avx512_bf16", "amx_bf16"} & set(instructions().split()))
 
 
+def nvidia_cards() -> list[str]:
+    """What `CUDA_VISIBLE_DEVICES` would call each card that this process may use. It starts no CUDA here."""
+    if (allowed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [name for name in allowed.split(",") if name not in ("", "-1")]
+    if not (program := shutil.which("nvidia-smi")):
+        return []
+    listed = subprocess.run([program, "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True)
+    return listed.stdout.split() if listed.returncode == 0 else []
+
+
 def memory() -> int:
     """Bytes of memory: the machine's, or the container's limit if that is lower."""
     import psutil
@@ -71,5 +84,10 @@ def hardware() -> dict[str, str | int]:
 
 
 def versions() -> dict[str, str]:
-    libraries = ("zoo-keras", "keras", "tensorflow", "numpy", "onnxruntime")
-    return {"python": platform.python_version()} | {name: metadata.version(name) for name in libraries}
+    """Of those that are installed, under any of the names that their builds have."""
+    found = {"python": platform.python_version()}
+    for name in ("zoo-keras", "keras", "tensorflow", "numpy", "onnxruntime"):
+        builds = (each for build in _BUILDS for each in metadata.distributions(name=name + build))
+        if installed := next(builds, None):
+            found[name] = installed.version
+    return found

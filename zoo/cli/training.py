@@ -51,6 +51,7 @@ def train(
     folds: Annotated[
         int | None, typer.Option(min=2, metavar="K", help="Score by cross-validation, then train on everything.")
     ] = None,
+    devices: Annotated[str | None, typer.Option(metavar="N|all", help="Share each batch among so many GPUs.")] = None,
 ) -> None:
     """Train a recipe, and save the model with its report."""
     from zoo.training.requesting import Job, folder_for, requested_recipe
@@ -60,10 +61,11 @@ def train(
         sets = [*(sets or ()), *([f"data.folds={folds}"] if folds else [])]
         chosen = requested_recipe(recipe, data, target or None, sets, seed)
         job = Job(out=folder_for(recipe, out, resume), resume=resume, workers=workers, scheduler=scheduler)
-        from zoo.api import run_recipe
+        from zoo.api import run_on_devices
 
-        run = run_recipe(chosen, job)
-    print_result(run)
+        run = run_on_devices(chosen, job, devices)
+    if run:
+        print_result(run)
 
 
 def rate(

@@ -1,26 +1,21 @@
 """The keys of `[fit]`, which are also the keys of each stage."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, WrapValidator, model_validator
 
+from zoo.config import registry
+from zoo.config.keras_names import LossName, MetricName, OptimizerName
 from zoo.config.section import Count, NonNegative, OneOrMany, Positive, Section, Share
 from zoo.errors import unknown
 
-OptimizerName = Literal[
-    "sgd", "momentum", "nesterov", "adadelta", "adafactor", "adagrad", "adam", "adamax", "adamw", "ftrl",
-    "lamb", "lion", "muon", "nadam", "rmsprop", "schedule_free_adamw",
-]  # fmt: skip
-LossName = Literal[
-    "auto", "binary_crossentropy", "binary_focal_crossentropy", "categorical_crossentropy",
-    "categorical_focal_crossentropy", "categorical_hinge", "cosine_classifier", "huber", "kl_divergence",
-    "log_cosh", "poisson", "mae", "mean_absolute_error", "mean_squared_error", "mse", "sparse_categorical_crossentropy",
-]  # fmt: skip
-MetricName = Literal[
-    "accuracy", "balanced_accuracy", "top_3_accuracy", "top_5_accuracy", "precision", "recall", "f1",
-    "roc_auc", "pr_auc", "log_loss", "calibration_error", "rmse", "mse", "mae", "r2",
-    "mean_average_precision", "micro_f1", "macro_f1", "exact_match",
-]  # fmt: skip
+
+def _or_registered(own: registry.Registry) -> WrapValidator:
+    def validate(name: Any, as_built_in: Callable[[Any], str]) -> str:
+        return name if isinstance(name, str) and name in own.entries else as_built_in(name)
+
+    return WrapValidator(validate)
 
 
 class Named(Section):
@@ -39,7 +34,9 @@ class Optimizer(Named):
 
 
 class Loss(Named):
-    name: LossName = Field(default="auto", description="The loss. Other keys here are its Keras arguments.")
+    name: Annotated[LossName, _or_registered(registry.losses)] = Field(
+        default="auto", description="The loss, or one that you have registered. Other keys here are its arguments."
+    )
 
 
 _SCHEDULE_KEYS = {
@@ -156,8 +153,8 @@ class Fit(Section):
     class_weight: Literal["balanced"] | dict[str, NonNegative] | None = Field(
         default=None, description='How much each class counts, by its name. "balanced" makes all count alike.'
     )
-    metrics: Annotated[tuple[MetricName, ...], OneOrMany] = Field(
-        default=(), description="Figures for the history and the card, beside accuracy or RMSE."
+    metrics: Annotated[tuple[Annotated[MetricName, _or_registered(registry.metrics)], ...], OneOrMany] = Field(
+        default=(), description="Figures for the history and the card, beside accuracy or RMSE. Registered ones too."
     )
     early_stopping: EarlyStopping | None = None
     max_seconds: Positive | None = Field(default=None, description="Stop the stage after this long.")
@@ -203,7 +200,8 @@ class Fit(Section):
             raise ValueError("choose one of clip_norm and clip_value.")
         if "learning_rate" in self.optimizer.arguments:
             raise ValueError('the rate is "fit.learning_rate", not a key of the optimizer.')
-        columns = [prefix + name for name in ("loss", *MetricName.__args__) for prefix in ("val_", "")]  # type: ignore[attr-defined]
+        names = ("loss", *get_args(MetricName), *registry.metrics.entries)
+        columns = [prefix + name for name in names for prefix in ("val_", "")]
         for monitor in self.monitors:
             if monitor not in columns:
                 raise unknown("monitor", monitor, columns)
@@ -225,4 +223,6 @@ class Fit(Section):
 
 
 def higher_is_better(metric: str) -> bool:
+    if own := registry.metrics.entries.get(metric.removeprefix("val_")):
+        return own.higher_is_better
     return not metric.endswith(("loss", "mse", "mae", "error", "penalty"))

@@ -1,4 +1,4 @@
-"""Builders and callbacks by name. Registering imports nothing heavy."""
+"""Builders, callbacks, losses and metrics by name. Registering imports nothing heavy."""
 
 import functools
 import importlib
@@ -7,8 +7,9 @@ import runpy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack, get_args
 
+from zoo.config.keras_names import LossName, MetricName
 from zoo.errors import ZooError, unknown
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -37,6 +38,8 @@ class Traits(TypedDict, total=False):
 class Entry:
     function: Callable[..., Any]
     traits: Traits = field(default_factory=Traits)
+    higher_is_better: bool = True
+    """Of a metric."""
 
     @property
     def summary(self) -> str:
@@ -67,7 +70,7 @@ def _origin(function: Callable[..., Any]) -> str:
 
 
 _builders = Registry("builder")
-callbacks = Registry("callback")
+callbacks, losses, metrics = Registry("callback"), Registry("loss"), Registry("metric")
 
 
 @functools.cache
@@ -115,8 +118,39 @@ def register_callback(name: str) -> Callable[[Function], Function]:
     class Notify(keras.callbacks.Callback): ...
     """
 
+    return _registering(callbacks, name)
+
+
+def register_loss(name: str) -> Callable[[Function], Function]:
+    """Make a Keras loss class, or a function `(y_true, y_pred, **arguments)` of tensors, usable as `fit.loss`.
+
+    @zoo.register_loss("pinball")
+    def pinball(y_true, y_pred, share=0.9):
+        return keras.ops.maximum(share * (y_true - y_pred), (share - 1) * (y_true - y_pred))
+    """
+    return _registering(losses, name, get_args(LossName))
+
+
+def register_metric(name: str, *, higher_is_better: bool = True) -> Callable[[Function], Function]:
+    """Make a Keras metric class, or a function `(y_true, y_pred)` of arrays, usable in `fit.metrics` and as a monitor.
+
+    @zoo.register_metric("worst_error", higher_is_better=False)
+    def worst_error(y_true, y_pred):
+        return abs(y_true - y_pred).max()
+    """
+    return _registering(metrics, name, ("loss", *get_args(MetricName)), higher_is_better)
+
+
+def _registering(
+    registry: Registry, name: str, built_in: tuple[str, ...] = (), higher_is_better: bool = True
+) -> Callable[[Function], Function]:
+    if not isinstance(name, str):
+        raise ZooError(f'register_{registry.kind} needs a name, as in @zoo.register_{registry.kind}("mine").')
+    if name in built_in:
+        raise ZooError(f'the {registry.kind} name "{name}" is taken by the zoo\'s own.')
+
     def register(function: Function) -> Function:
-        callbacks.add(name, Entry(function))
+        registry.add(name, Entry(function, higher_is_better=higher_is_better))
         return function
 
     return register
@@ -126,20 +160,20 @@ Additions = tuple[dict[str, Entry], ...]
 
 
 def additions() -> Additions:
-    """The builders and callbacks that the user has registered, for a worker process to `adopt`."""
+    """All that the user has registered, for a worker process to `adopt`."""
     return tuple(
         {name: entry for name, entry in each.entries.items() if not entry.function.__module__.startswith("zoo.")}
-        for each in (builders(), callbacks)
+        for each in (builders(), callbacks, losses, metrics)
     )
 
 
 def adopt(added: Additions) -> None:
-    for each, entries in zip((builders(), callbacks), added, strict=True):
+    for each, entries in zip((builders(), callbacks, losses, metrics), added, strict=True):
         each.entries.update(entries)
 
 
 def import_plugin(path: Path) -> None:
-    """Run a user's file, so that it can register builders and callbacks."""
+    """Run a user's file, so that it can register what it has."""
     if not path.is_file():
         raise ZooError(f"there is no plugin file {path}.")
     try:

@@ -23,3 +23,9 @@ def construct(maker: Callable[..., Any], key: str, arguments: dict[str, Any], **
         return maker(**arguments | floats, **fixed)
     except (TypeError, ValueError) as error:
         raise ZooError(f'"{key}": {error}') from None
+
+
+def required_arguments(function: Callable[..., Any]) -> list[str]:
+    """A registered function with two is a loss or a metric. One with none makes such an object."""
+    parameters = inspect.signature(function).parameters.values()
+    return [each.name for each in parameters if each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD]

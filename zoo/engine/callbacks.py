@@ -11,6 +11,22 @@ from zoo.config.fit import higher_is_better
 from zoo.engine.learner import Learner
 from zoo.runs.card import Scores
 
+TRAINING_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+
+
+def watches_batches(callback: keras.callbacks.Callback, hooks: tuple[str, ...] = TRAINING_HOOKS) -> bool:
+    """Such a callback is owed every single step. Several stock ones have the hooks, but by default do not use them."""
+    stock = keras.callbacks
+    if type(callback) is stock.TensorBoard:
+        return callback.update_freq != "epoch" or callback.write_steps_per_second or callback._start_batch > 0
+    if type(callback) in (stock.ModelCheckpoint, stock.BackupAndRestore):
+        return callback.save_freq != "epoch" and hooks is TRAINING_HOOKS
+    if type(callback) is stock.ProgbarLogger:
+        return False
+    return any(
+        getattr(getattr(callback, hook), "__func__", None) is not getattr(stock.Callback, hook) for hook in hooks
+    )
+
 
 class StepCallback(keras.callbacks.Callback):
     period: int | None = None

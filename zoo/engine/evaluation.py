@@ -12,18 +12,22 @@ from zoo.data.examples import Examples
 from zoo.engine.backends.chosen import backend
 from zoo.engine.forward import Forward, GraphForward
 from zoo.engine.objective import Objective
+from zoo.engine.team import ALONE, Team
 
 _VALUES_A_BATCH = 2**21  # Small enough for a layer's output to stay in the CPU's cache.
+_VALUES_A_BATCH_ON_A_GPU = 2**25
+
+
+def quick_batch_size(forward: Forward) -> int:
+    shapes = [step.output_shape for step in forward.graph.steps] if isinstance(forward, GraphForward) else [(2**15,)]
+    widest = max(math.prod(side or 1 for side in shape) for shape in shapes)
+    values = _VALUES_A_BATCH if backend.on_cpu() else _VALUES_A_BATCH_ON_A_GPU
+    return int(np.clip(values // widest, 8, 8192))
 
 
 class Evaluator:
     def __init__(self, forward: Forward, objective: Objective | None = None) -> None:
-
-        shapes = (
-            [step.output_shape for step in forward.graph.steps] if isinstance(forward, GraphForward) else [(2**15,)]
-        )
-        widest = max(math.prod(side or 1 for side in shape) for shape in shapes)
-        self.batch_size = int(np.clip(_VALUES_A_BATCH // widest, 8, 8192))
+        self.batch_size = quick_batch_size(forward)
 
         def compute(y: Any, weights: Any, *inputs: Any) -> list[Any]:
             output, logits, *_ = forward([keras.ops.cast(x, "float32") for x in inputs], training=False)
@@ -43,6 +47,8 @@ class Evaluator:
     def outputs(self, examples: Examples) -> np.ndarray:
         return np.concatenate([results[0] for results in self.stream(examples)])
 
-    def outputs_and_loss(self, examples: Examples) -> tuple[np.ndarray, float]:
-        outputs, losses = zip(*self.stream(examples), strict=True)
+    def outputs_and_loss(self, examples: Examples, team: Team = ALONE) -> tuple[np.ndarray, float]:
+        """Each of the team's processes takes its share."""
+        own = list(self.stream(examples.take(team.own_share(len(examples)))))
+        outputs, losses = zip(*(batch for share in team.gathered(own) for batch in share), strict=True)
         return np.concatenate(outputs), float(np.average(losses, weights=[len(each) for each in outputs]))

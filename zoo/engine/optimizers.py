@@ -51,6 +51,14 @@ def make_optimizer(fit: Fit, rate: Any) -> keras.optimizers.Optimizer:
     return construct(maker, "fit.optimizer", arguments, learning_rate=rate, name="optimizer")
 
 
+def fuse_update(optimizer: keras.Optimizer) -> bool:
+    """Give a built optimizer the backend's quicker `update_step`, if there is one."""
+    fused = backend.fused_update(optimizer) if rewrites_are_on() and "update_step" not in vars(optimizer) else None
+    if fused:
+        vars(optimizer)["update_step"] = fused
+    return fused is not None
+
+
 def make_optimizers(fit: Fit, rate: float, variables: list[Any], head: list[Any]) -> list[tuple[Any, list[Any]]]:
     """Optimizers with their variables. The first one holds the rate; a backbone's own follows it."""
     leader = make_optimizer(fit, rate)
@@ -65,6 +73,5 @@ def make_optimizers(fit: Fit, rate: float, variables: list[Any], head: list[Any]
         if not fit.decay_biases:
             optimizer.exclude_from_weight_decay([variable for variable in group if len(variable.shape) < 2])
         optimizer.build(group)
-        if rewrites_are_on():
-            backend.fuse_update(optimizer)
+        fuse_update(optimizer)
     return groups

@@ -8,7 +8,8 @@ from zoo.config.fit import Fit
 from zoo.engine.backends.chosen import backend
 from zoo.engine.backends.protocol import Strategy
 from zoo.engine.cpu.switch import rewrites_are_on
-from zoo.engine.forward import Forward, GraphForward
+from zoo.engine.forward import Forward
+from zoo.engine.team import Team
 
 STEPS_THAT_REPAY_XLA = 1500
 STEPS_THAT_REPAY_SHARDS = 400
@@ -17,11 +18,17 @@ _MOST_WEIGHTS_TO_SHARD, _LEAST_IN_A_SHARD, _MOST_SHARDS = 2_000_000, 16, 4
 
 
 def uses_bfloat16(fit: Fit) -> bool:
-    return fit.precision == "bfloat16" or (fit.precision == "auto" and _is_bfloat16_quick())
+    return uses_bfloat16_for(fit.precision)
+
+
+def uses_bfloat16_for(precision: str) -> bool:
+    return precision == "bfloat16" or (precision == "auto" and _is_bfloat16_quick())
 
 
 def _is_bfloat16_quick() -> bool:
-    """Only oneDNN uses the CPU's instructions for it. Without them it costs four times as much as float32."""
+    """On a CPU only oneDNN uses the instructions for it. Without them it costs four times as much as float32."""
+    if not backend.on_cpu():
+        return backend.gpu_has_bfloat16()
     return machine.has_bfloat16() and _on_tensorflows_cpu() and uses_onednn()
 
 
@@ -29,35 +36,33 @@ def _on_tensorflows_cpu() -> bool:
     return keras.backend.backend() == "tensorflow" and backend.on_cpu()
 
 
-def _suits_xla(fit: Fit, forward: GraphForward) -> bool:
+def _suits_xla(forward: Forward) -> bool:
     """XLA's CPU convolutions are slower than oneDNN's, and some layers have no XLA kernels at all."""
-    if not all(getattr(step.layer, "supports_jit", True) for step in forward.graph.steps):
-        return False
-    return not fit.augment.resamples and (forward.as_product or not (forward.convolutions and backend.on_cpu()))
+    has_kernels = all(layer.supports_jit for layer in forward.layers)
+    return has_kernels and (forward.as_product or not (forward.convolves and backend.on_cpu()))
 
 
-def _shards_for_cores(fit: Fit, forward: GraphForward, batch_size: int) -> int:
+def _shards_for_cores(forward: Forward, batch_size: int, may_split_norms: bool) -> int:
     """One shard a core, for a small CNN. Many cores are better shared within each operation."""
     cores = machine.own_cores()
     shards = min(cores, _MOST_SHARDS, batch_size // _LEAST_IN_A_SHARD)
     is_small = sum(math.prod(variable.shape) for variable in forward.variables) <= _MOST_WEIGHTS_TO_SHARD
-    is_allowed = fit.shards == "cores" or not forward.moving_norms
-    return (
-        shards
-        if _on_tensorflows_cpu() and forward.convolutions and is_small and is_allowed and 2 * shards >= cores
-        else 1
-    )
+    is_exact = forward.is_known and (may_split_norms or not forward.moving_norms)
+    gains = _on_tensorflows_cpu() and forward.convolves and is_small and 2 * shards >= cores
+    return shards if is_exact and gains else 1
 
 
-def strategy_for(fit: Fit, forward: Forward, batch_size: int, steps: int) -> Strategy:
-    """For the full batches. An epoch's last, smaller one gets the default."""
-    shards = min(fit.shards, batch_size) if isinstance(fit.shards, int) else 1
+def strategy_for(
+    forward: Forward, batch_size: int, steps: int, team: Team, *, shards: int | str = "auto", allows_xla: bool = True
+) -> Strategy:
+    """For the full batches. `shards` is as in a recipe."""
+    if team.replicas > 1:
+        return Strategy(fixed_batch=True, in_lockstep=True)
+    count = min(shards, batch_size) if isinstance(shards, int) else 1
     if not rewrites_are_on():
-        return Strategy(shards=shards, fixed_batch=shards > 1)
-    xla = False
-    if isinstance(forward, GraphForward):
-        xla = shards == 1 and steps >= STEPS_THAT_REPAY_XLA and _suits_xla(fit, forward)
-        if isinstance(fit.shards, str) and steps >= STEPS_THAT_REPAY_SHARDS and not xla:
-            shards = _shards_for_cores(fit, forward, batch_size)
-    fixed_batch = xla or shards > 1 or steps >= _STEPS_THAT_REPAY_A_SECOND_GRAPH
-    return Strategy(xla, shards, fixed_batch, threads=shards if shards > 1 and _on_tensorflows_cpu() else 0)
+        return Strategy(shards=count, fixed_batch=count > 1)
+    xla = allows_xla and count == 1 and steps >= STEPS_THAT_REPAY_XLA and _suits_xla(forward)
+    if isinstance(shards, str) and steps >= STEPS_THAT_REPAY_SHARDS and not xla:
+        count = _shards_for_cores(forward, batch_size, may_split_norms=shards == "cores")
+    fixed_batch = xla or count > 1 or steps >= _STEPS_THAT_REPAY_A_SECOND_GRAPH
+    return Strategy(xla, count, fixed_batch, threads=count if count > 1 and _on_tensorflows_cpu() else 0)

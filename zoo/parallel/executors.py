@@ -63,15 +63,18 @@ _slot: list[Any] = []
 _MOST_GROWTH_BYTES = 150_000_000
 
 
-def _take_cores(folder: str, workers: int) -> None:
-    """Keep to a share of the cores that no living worker has."""
+def _take_share(folder: str, workers: int) -> None:
+    """Keep to a share of the cores that no living worker has, and to the GPU that goes with it."""
     from filelock import FileLock, Timeout
 
-    for index in range(workers) if hasattr(os, "sched_setaffinity") else ():
+    for index in range(workers):
         with suppress(Timeout):
             _slot.append(FileLock(Path(folder, f"slot{index}"), timeout=0).acquire())
-            allowed = sorted(os.sched_getaffinity(0))
-            os.sched_setaffinity(0, allowed[index::workers] or allowed)
+            if cards := machine.nvidia_cards():
+                os.environ["CUDA_VISIBLE_DEVICES"] = cards[index % len(cards)]
+            if hasattr(os, "sched_setaffinity"):
+                allowed = sorted(os.sched_getaffinity(0))
+                os.sched_setaffinity(0, allowed[index::workers] or allowed)
             return
 
 
@@ -90,7 +93,7 @@ def _start_worker(parent: int, folder: str, workers: int, alone: bool) -> None:
     threading.Thread(target=leave_with_parent, daemon=True).start()
     if hasattr(os, "setsid"):
         os.setsid()  # Ctrl-C is for the parent, which passes it on.
-    _take_cores(folder, workers)
+    _take_share(folder, workers)
     process_executor._MAX_MEMORY_LEAK_SIZE = _MOST_GROWTH_BYTES
     if alone:
         libraries.claim_process()

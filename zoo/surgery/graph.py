@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from zoo._utils.libraries import keras
 
@@ -18,6 +20,8 @@ class Step:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     node: Any
+    training: bool | None = None
+    """The mode that the model's author has fixed for it, in a literal graph."""
 
     def call(self, function: Callable[..., Any], values: Sequence[Any], **overrides: Any) -> Any:
         """Call `function` with the arguments that the layer got, but with `values` for its tensors."""
@@ -26,6 +30,10 @@ class Step:
         keywords = {key: value for key, value in keywords.items() if key != "training"}
         return function(*arguments, **keywords, **overrides)
 
+    def trains(self, training: bool) -> bool:
+        """Its mode in a pass that has this one."""
+        return training if self.training is None else self.training
+
     @property
     def input_shape(self) -> tuple[int, ...]:
         return tuple(self.node.input_tensors[0].shape[1:])
@@ -33,6 +41,11 @@ class Step:
     @property
     def output_shape(self) -> tuple[int, ...]:
         return tuple(self.node.outputs[0].shape[1:])
+
+    @property
+    def scales_columns(self) -> bool:
+        is_rescaling = type(self.layer) is keras.layers.Rescaling
+        return is_rescaling and len(self.output_shape) == 1 and np.ndim(self.layer.offset) == 1
 
     @property
     def weights(self) -> list[Any]:
@@ -44,6 +57,13 @@ class Graph:
     steps: tuple[Step, ...]
     inputs: tuple[int, ...]
     output: int
+    more_outputs: tuple[int, ...] = ()
+    is_literal: bool = False
+    """It is run just as Keras would run its model: no layer's name means anything, and `training=` arguments count."""
+
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        return self.output, *self.more_outputs
 
     def run(self, inputs: Sequence[Any], apply: Callable[[Step, list[Any]], Any]) -> dict[int, Any]:
         """Every value, where `apply(step, its inputs)` stands for each step."""
@@ -89,45 +109,51 @@ class Graph:
     def only_reader(self, step: Step) -> Step | None:
         """The step that reads this step's output, if it is the only one."""
         readers = [other for other in self.steps if step.outputs[0] in other.inputs]
-        return readers[0] if len(readers) == 1 and step.outputs[0] != self.output else None
+        return readers[0] if len(readers) == 1 and step.outputs[0] not in self.outputs else None
 
     def last_named(self, name: str) -> Step | None:
         return next((step for step in reversed(self.steps) if step.layer.name == name), None)
 
 
-def _functional(layer: Any) -> Any:
+def functional_of(layer: Any) -> Any:
+    """The graph behind a Functional or a built Sequential model, unless a subclass has a `call` of its own."""
     inner = getattr(layer, "_functional", None) or layer
-    return inner if isinstance(layer, keras.Model) and hasattr(inner, "_nodes_by_depth") else None
+    is_graph = isinstance(layer, keras.Model) and hasattr(inner, "_nodes_by_depth")
+    return inner if is_graph and layer.call.__module__.startswith("keras.") else None
 
 
 def is_functional(model: keras.Model) -> bool:
     """Whether the model is a graph of layers with one output, as built Sequential models are too."""
-    return _functional(model) is not None and len(model.outputs) == 1
+    return functional_of(model) is not None and len(model.outputs) == 1
 
 
-def graph_of(model: keras.Model) -> Graph:
+def graph_of(model: keras.Model, literal: bool = False) -> Graph:
     """The model's steps in running order, with nested models opened up."""
     numbers = itertools.count()
     steps: list[Step] = []
+    training = None
 
     def add(function: Any, inputs: tuple[int, ...]) -> tuple[int, ...]:
+        nonlocal training
         known = {id(tensor): number for tensor, number in zip(function.inputs, inputs, strict=True)}
         for depth in sorted(function._nodes_by_depth, reverse=True):
             for node in function._nodes_by_depth[depth]:
                 if node.is_input or not node.input_tensors:
                     continue
                 read = tuple(known[id(tensor)] for tensor in node.input_tensors)
-                if inner := _functional(node.operation):
+                if literal and "training" in node.arguments.kwargs:  # In Keras it holds for all later layers too.
+                    training = bool(node.arguments.kwargs["training"])
+                if inner := functional_of(node.operation):
                     made = add(inner, read)
                 else:
                     made = tuple(next(numbers) for _ in node.outputs)
-                    steps.append(Step(node.operation, read, made, node))
+                    steps.append(Step(node.operation, read, made, node, training))
                 known |= {id(tensor): number for tensor, number in zip(node.outputs, made, strict=True)}
         return tuple(known[id(tensor)] for tensor in function.outputs)
 
     inputs = tuple(next(numbers) for _ in model.inputs)
-    output = add(_functional(model), inputs)[0]
-    return Graph(tuple(steps), inputs, output)
+    output, *more = add(functional_of(model), inputs)
+    return Graph(tuple(steps), inputs, output, tuple(more), literal)
 
 
 def leaf_layers(model: keras.Model) -> list[Any]:
@@ -135,8 +161,18 @@ def leaf_layers(model: keras.Model) -> list[Any]:
     leaves: list[Any] = []
     for layer in model.layers:
         leaves += leaf_layers(layer) if isinstance(layer, keras.Model) else [layer]
-    return list({id(layer): layer for layer in leaves}.values())
+    return each_once(leaves)
 
 
 def is_stock(layer: Any) -> bool:
     return type(layer).__module__.startswith("keras.")
+
+
+def all_layers(*operations: Any) -> list[Any]:
+    """The layers among these, and every layer inside them, each once."""
+    inner = (each._flatten_layers() for each in operations if isinstance(each, keras.Layer))
+    return each_once(itertools.chain.from_iterable(inner))
+
+
+def each_once(things: Iterable[Any]) -> list[Any]:
+    return list({id(thing): thing for thing in things}.values())

@@ -11,6 +11,7 @@ from zoo.config.merging import parse_assignment
 from zoo.config.options import with_paths
 from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset
+from zoo.engine.team import ALONE, Team
 from zoo.errors import ZooError
 
 ARRAYS = "arrays from Python"
@@ -69,6 +70,7 @@ class Job:
     resume: bool = False
     workers: int | None = None
     scheduler: str | None = None
+    team: Team = ALONE
     shared_data: Dataset | None = None
     """For a member of an ensemble, the ensemble's. A member gets no exports and no report."""
 

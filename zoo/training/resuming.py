@@ -17,7 +17,7 @@ from zoo.runs.claiming import claimed, is_run, remove_work, work_files
 from zoo.runs.folder import new_folder, resume_command
 
 # The data may move, since its fingerprint is checked. The others change no result.
-_FREE_KEYS = ("data.source", "name", "description", "checkpoint_seconds")
+FREE_KEYS = ("data.source", "name", "description", "checkpoint_seconds")
 
 
 def as_begun(folder: Path, recipe: Recipe) -> Recipe:
@@ -28,7 +28,7 @@ def as_begun(folder: Path, recipe: Recipe) -> Recipe:
     before, now = flatten(begun.table()), flatten(recipe.table())
     chosen = [key for key, value in now.items() if value == "auto" and key.startswith(("model.", "plan"))]
     as_new = flatten(resolve(table).table())
-    free = dict.fromkeys([*_FREE_KEYS, *chosen, *(key for key in before if before[key] != as_new.get(key))])
+    free = dict.fromkeys([*FREE_KEYS, *chosen, *(key for key in before if before[key] != as_new.get(key))])
     if changes := differences(before | free, now | free):
         raise ZooError(f"{folder} began with another recipe: {changes}. Undo that, or start a new run.")
     own = {key: getattr(recipe, key) for key in ("name", "description", "checkpoint_seconds")}
@@ -70,9 +70,13 @@ def run_folder(name: str, out: Path | None, resume: bool, wait: float) -> Iterat
             remove_if_empty(folder)
 
 
+def fingerprint_of(dataset: Dataset) -> str:
+    return dataset.unlabelled_fingerprint[:6] + dataset.facts.fingerprint
+
+
 def require_same_data(folder: Path, dataset: Dataset) -> None:
     """Record what the run starts from or, if it has begun before, compare."""
-    record, fingerprint = folder / WORK / FINGERPRINT, dataset.unlabelled_fingerprint[:6] + dataset.facts.fingerprint
+    record, fingerprint = folder / WORK / FINGERPRINT, fingerprint_of(dataset)
     if not record.is_file():
         write_text(record, fingerprint)
     elif (before := record.read_text()) != fingerprint:

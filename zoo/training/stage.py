@@ -14,18 +14,23 @@ from zoo.config.fit import Fit
 from zoo.data.examples import Examples
 from zoo.engine.augment import Augmenter
 from zoo.engine.batches import Batches
-from zoo.engine.callbacks import NoWorse
+from zoo.engine.callbacks import NoWorse, watches_batches
 from zoo.engine.evaluation import Evaluator
 from zoo.engine.feature_cache import features_of, fixed_part
 from zoo.engine.forward import Forward, GraphForward
 from zoo.engine.frozen import frozen_backbone
 from zoo.engine.learner import Learner
-from zoo.engine.loop import Engine, watches_batches
+from zoo.engine.loop import Engine
 from zoo.engine.optimizers import make_optimizer, make_optimizers
+from zoo.engine.parts import Parts
 from zoo.engine.passes import forward_of, graph_forward
+from zoo.engine.recipe_loss import RecipeLoss
+from zoo.engine.recipe_scores import RecipeScores
 from zoo.engine.schedules import Rates, follows_the_step
 from zoo.engine.step import TrainingStep
+from zoo.engine.stepper import Stepper
 from zoo.engine.strategy import strategy_for, uses_bfloat16
+from zoo.engine.team import ALONE, Team
 from zoo.errors import ZooError, import_extra
 from zoo.runs.card import Scores
 from zoo.surgery.blocks import anatomy_of
@@ -63,10 +68,10 @@ class Stage:
         self.task = task_of(self.dataset.outcome)
         self.dataset = self.task.weighted(self.dataset, self.fit)
         self.batch_size = batch_size_of(self.fit, len(self.dataset.train))
+        self.steps_per_epoch = math.ceil(len(self.dataset.train) / self.batch_size)
         self.steps = steps_of(self.fit, len(self.dataset.train))
-        if (
-            self.fit.average_weights == "auto"
-        ):  # One that remembers for longer than the stage would be its first weights.
+        if self.fit.average_weights == "auto":
+            # One that remembers for longer than the stage would be its first weights.
             momentum = min(0.98, max(1 - 3 / self.steps, 0.01))
             self.fit = self.fit.model_copy(update={"average_weights": momentum})
 
@@ -108,39 +113,49 @@ class Stage:
         kept = [(kernel.numpy() != 0) | (not self.keep_zeros) for kernel in kernels]
         return tuple(zip(kernels, (keras.Variable(np.float32(each), trainable=False) for each in kept), strict=True))
 
-    def learner(self, rate: float, total_steps: int, rates: Callable[[np.ndarray], np.ndarray] | None) -> Learner:
-        fit, spec, described = self.fit, self.dataset.spec, self.dataset.input
-        forward, train, _ = self._forward_and_data
+    @cached_property
+    def _loss(self) -> RecipeLoss:
+        fit, described, forward = self.fit, self.dataset.input, self._forward_and_data[0]
+        augmenter = Augmenter(fit.augment, described.shape, described.white, (*self.seed, 1))
+        return RecipeLoss(
+            forward=forward,
+            objective=self.task.objective(fit, self.dataset.spec, has_logits=forward.logits is not None),
+            penalized=[variable for variable in self.model.trainable_weights if variable.regularizer],
+            augmenter=augmenter if fit.augment.active else None,
+        )
+
+    def learner(
+        self, rate: float, total_steps: int, rates: Callable[[np.ndarray], np.ndarray] | None, team: Team = ALONE
+    ) -> Learner:
+        fit, (forward, train, _) = self.fit, self._forward_and_data
         if not (variables := list(self.model.trainable_weights)):
             raise ZooError("the model has nothing to train: every layer is frozen.")
         head = [w for step in anatomy_of(self.model).head for w in step.weights] if fit.backbone_rate != 1 else []
-        augmenter = Augmenter(fit.augment, described.shape, described.white, (*self.seed, 1))
+        optimizers = make_optimizers(fit, rate, variables, head)
         step = TrainingStep(
-            forward=forward,
-            objective=self.task.objective(fit, spec, has_logits=forward.logits is not None),
-            optimizers=make_optimizers(fit, rate, variables, head),
-            augmenter=augmenter if fit.augment.active else None,
-            masks=self._masks(variables),
+            loss=self._loss, parts=team.parts or Parts(), optimizers=optimizers, masks=self._masks(variables)
         )
-        batches = Batches(train, self.batch_size, (*self.seed, 0))
+        allows_xla = isinstance(forward, GraphForward) and not fit.augment.resamples
+        strategy = strategy_for(forward, self.batch_size, total_steps, team, shards=fit.shards, allows_xla=allows_xla)
+        batches = Batches(train, self.batch_size, (*self.seed, 0), team)
         # A step returns its outputs, and is sent an entry for each row and column of an augmented image.
-        sent = sum(described.shape[:2]) if fit.augment.active else 1
-        examples = min(_OUTPUTS_A_CHUNK // spec.outputs, _ENTRIES_A_CHUNK // sent)
+        sent = sum(self.dataset.input.shape[:2]) if fit.augment.active else 1
+        examples = min(_OUTPUTS_A_CHUNK // self.dataset.spec.outputs, _ENTRIES_A_CHUNK // sent)
+        capacity = min(2 ** batches.steps_per_epoch.bit_length(), max(1, examples // self.batch_size))
         return Learner(
-            model=self._twin(step.optimizers[0][0]),
-            step=step,
+            model=self._twin(optimizers[0][0]),
+            stepper=Stepper(step, strategy, self.batch_size, capacity),
             batches=batches,
-            strategy=strategy_for(fit, forward, self.batch_size, total_steps),
             total_steps=total_steps,
-            capacity=min(2 ** batches.steps_per_epoch.bit_length(), max(1, examples // self.batch_size)),
             rates=rates,
+            augmenter=self._loss.augmenter,
         )
 
-    def engine(self, rate: float) -> Engine:
-        fit, (forward, train, validation) = self.fit, self._forward_and_data
-        rates = Rates(fit.schedule, rate, math.ceil(len(train) / self.batch_size), self.steps)
-        learner = self.learner(rate, self.steps, rates if follows_the_step(fit.schedule) else None)
-        evaluator = Evaluator(forward, learner.step.objective)
+    def engine(self, rate: float, team: Team = ALONE) -> Engine[RecipeScores]:
+        fit, (forward, _, validation) = self.fit, self._forward_and_data
+        rates = Rates(fit.schedule, rate, self.steps_per_epoch, self.steps)
+        learner = self.learner(rate, self.steps, rates if follows_the_step(fit.schedule) else None, team)
+        evaluator = Evaluator(forward, self._loss.objective)
         callbacks = users_callbacks(fit, self.callbacks)
         watched = [str(getattr(callback, "monitor", "")).removeprefix("val_") for callback in callbacks]
         judge = self.exercise.judge or self.task
@@ -151,14 +166,15 @@ class Stage:
         def validate() -> Scores:
             if self.exercise.validate:
                 return self.exercise.validate(names)
-            outputs, loss = evaluator.outputs_and_loss(validation)
+            outputs, loss = evaluator.outputs_and_loss(validation, team)
             return {"loss": loss, **self.task.score(validation.y, outputs, names)}
 
         can_validate = self.exercise.validate or len(validation)
-        engine = Engine(learner, score, validate if can_validate else None)
+        scores = RecipeScores(learner, self._loss, score, validate if can_validate else None)
+        engine = Engine(learner, scores, math.ceil(self.steps / self.steps_per_epoch), team)
         engine.callbacks = [*callbacks, *recipes_callbacks(fit, engine, rate, self.log_folder)]
         if can_validate and fit.undo_if_worse and not (self.is_first or fit.prune or fit.zero_below):
             engine.callbacks.append(NoWorse(validate, names[0]))
         if any(map(watches_batches, engine.callbacks)):
-            learner.capacity = 1
+            learner.stepper.capacity = 1
         return engine

@@ -36,7 +36,7 @@ def users_callbacks(fit: Fit, given: Sequence[Any]) -> list[Any]:
     return [*named, *given]
 
 
-def recipes_callbacks(fit: Fit, engine: Engine, rate: float, log_folder: Path | None) -> Iterator[Any]:
+def recipes_callbacks(fit: Fit, engine: Engine[Any], rate: float, log_folder: Path | None) -> Iterator[Any]:
     """Those that the recipe's own keys stand for."""
     learner, schedule = engine.learner, fit.schedule
     if schedule.name == "plateau":
@@ -49,5 +49,5 @@ def recipes_callbacks(fit: Fit, engine: Engine, rate: float, log_folder: Path | 
         yield EarlyStopping(fit.early_stopping, learner, fit.prune.until * learner.total_steps if fit.prune else 0)
     if fit.max_seconds:
         yield TimeBudget(fit.max_seconds, engine.elapsed)
-    if fit.tensorboard and log_folder:
-        yield _stock.TensorBoard(str(log_folder), write_graph=False)
+    if fit.tensorboard:  # A worker with no folder keeps its place in the list, which the chief's checkpoints follow.
+        yield _stock.TensorBoard(str(log_folder), write_graph=False) if log_folder else _stock.Callback()

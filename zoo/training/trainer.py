@@ -18,15 +18,20 @@ from zoo.config.fit import Fit
 from zoo.config.recipe import Recipe
 from zoo.config.registry import traits_of
 from zoo.data.examples import Dataset
+from zoo.engine.backends.chosen import backend
 from zoo.engine.callbacks import EarlyStopping, NoWorse
+from zoo.engine.engine_state import restore, state_of
 from zoo.engine.loop import Engine
+from zoo.engine.recipe_scores import RecipeScores
 from zoo.engine.strategy import uses_bfloat16
+from zoo.engine.team import ALONE, Team
 from zoo.errors import Diverged, ZooError
 from zoo.models.building import build_model
 from zoo.models.hooks import hooks_of, settled
 from zoo.runs.checkpoints import Checkpoints
+from zoo.runs.evidence import RangeTest
 from zoo.surgery.freezing import freeze
-from zoo.surgery.graph import leaf_layers
+from zoo.surgery.graph import each_once, leaf_layers
 from zoo.tasks import task_of
 from zoo.training.calibrating import calibrate
 from zoo.training.checks import check_model
@@ -41,15 +46,21 @@ from zoo.training.trained import Record, Trained
 class Trainer:
     @stock_settings()
     def __init__(
-        self, recipe: Recipe, dataset: Dataset, callbacks: Sequence[Any] = (), folder: Path | None = None
+        self,
+        recipe: Recipe,
+        dataset: Dataset,
+        callbacks: Sequence[Any] = (),
+        folder: Path | None = None,
+        team: Team = ALONE,
     ) -> None:
-        """With a run `folder`, it keeps checkpoints and logs there."""
+        """With a run `folder`, it keeps checkpoints and logs there. In a `team`, only the chief has one."""
         if traits_of(recipe.model).get("member"):
             raise ZooError("an ensemble is made of runs, so only zoo train can fit one. Use its members' recipe here.")
         recipe, notes = settled(recipe, dataset)
         self._given, prepared = dataset, hooks_of(recipe.model).prepare(recipe, dataset)
         notes, dataset = [*notes, *prepared.notes[len(dataset.notes) :]], prepared
         self.recipe, self.dataset, self.callbacks, self.folder = recipe, dataset, callbacks, folder
+        self.team = team
         self.task, self.record = task_of(dataset.outcome), Record(notes=notes)
         self._checkpoints = Checkpoints(folder / WORK, recipe.checkpoint_seconds) if folder else None
         with seeded(recipe.seed):
@@ -58,7 +69,7 @@ class Trainer:
         self._as_built = [(layer, layer.trainable) for layer in leaf_layers(self.model)]
         self._exercises = self.task.exercises(self.model, dataset, recipe.fits, recipe.seed)
         self._solution: Solution | None = None
-        self._engine: Engine | None = None
+        self._engine: Engine[RecipeScores] | None = None
         self._resumed: dict[str, Any] | None = None
         check_model(self.model, dataset, max(batch_size_of(fit, len(dataset.train)) for fit in recipe.fits))
         for index in range(len(recipe.fits)):
@@ -67,7 +78,7 @@ class Trainer:
     @property
     def _variables(self) -> list[Any]:
         models = self.model, *(exercise.model for exercise in self._exercises)
-        return list({id(variable): variable for model in models for variable in model.variables}.values())
+        return each_once(variable for model in models for variable in model.variables)
 
     def stage(self, index: int) -> Stage:
         """The stage, with the model frozen as it asks."""
@@ -88,7 +99,7 @@ class Trainer:
             freeze(self.model, fit.freeze)
 
     def _state(self) -> dict[str, Any]:
-        engine = self._engine.state() if self._engine and self._engine.started else self._resumed
+        engine = state_of(self._engine) if self._engine else self._resumed
         variables = [variable.numpy() for variable in self._variables]
         return {"record": self.record.model_dump(), "variables": variables, "engine": engine}
 
@@ -102,26 +113,30 @@ class Trainer:
     @stock_settings()
     def run(self, may_use_validation: bool = False) -> Trained:
         """With `may_use_validation`, what can be is fitted to those examples too, once they have validated it."""
-        self._may_use_validation = may_use_validation
+        self.run_stages(may_use_validation)
+        return self._finished(may_use_validation)
+
+    @stock_settings()
+    def run_stages(self, may_use_validation: bool) -> None:
+        """The part of a run that a team does together."""
         for index, fit in enumerate(self.recipe.fits):
             if fit.teacher:
                 teacher = Trainer(teachers_recipe(self.recipe, fit), self.dataset).run()
                 self.record.notes += [f"The teacher: {note}" for note in teacher.record.notes[:1]]
                 self._exercises[index] = lesson(self.stage(index), teacher)
-        if self._checkpoints and (state := self._checkpoints.latest()):
+        if state := self.team.from_chief(self._checkpoints and self._checkpoints.latest()):
             self._restore(state)
-        with interrupts.deferred(self.save):
+        with interrupts.deferred(self.save), backend.repeatable():
             while self.record.stages_done < len(self._exercises):
-                self._run_stage(self.record.stages_done)
+                self._run_stage(self.record.stages_done, may_use_validation)
             if not self.record.calibrated:
                 self.task.calibrate(self.model, self.dataset, self._exercises[-1])
                 self.record.calibrated = True
         self._freeze(self.recipe.fits[-1])
         if not all(np.isfinite(weight).all() for weight in self.model.get_weights()):
             raise Diverged("the weights became NaN or infinite in the last step. Try a lower fit.learning_rate.")
-        return self._finished()
 
-    def _finished(self) -> Trained:
+    def _finished(self, may_use_validation: bool) -> Trained:
         """What follows from the weights is worked out again on resuming, so the checkpoint is from before it."""
         recipe, last, solution = self.recipe, self.recipe.fits[-1], self._solution
         dataset, half = self.task.weighted(self.dataset, last), uses_bfloat16(last)
@@ -130,7 +145,7 @@ class Trainer:
         save = partial(self._checkpoints.save, self._state()) if self._checkpoints else lambda: None
         given = self._given
         is_whole = given.is_split_at_random and len(dataset.validation) == len(given.validation)
-        may_use_validation = (self._may_use_validation and is_whole) or not len(given.validation)
+        may_use_validation = (may_use_validation and is_whole) or not len(given.validation)
         with interrupts.deferred(save):
             done = hooks_of(recipe.model).finish(self.model, recipe, dataset, may_use_validation)
             is_wanted = recipe.calibrate and not solution
@@ -150,37 +165,40 @@ class Trainer:
         if stage.fit.learning_rate != "auto":
             return stage.fit.learning_rate
         if name not in self.record.range_tests:
-            self.record.range_tests[name] = test = range_test(stage)
+            found = self.team.from_chief(range_test(stage).model_dump() if self.team.is_chief else None)
+            self.record.range_tests[name] = test = RangeTest(**found)
             self._note(name, f"The range test chose the learning rate {test.chosen:g}.")
         return self.record.range_tests[name].chosen
 
     def _note(self, stage_name: str, text: str) -> None:
         self.record.notes.append(f"Stage {stage_name}: {text}" if self.recipe.stages else text)
 
-    def _run_stage(self, index: int) -> None:
+    def _run_stage(self, index: int, may_use_validation: bool) -> None:
         stage = self.stage(index)
         name = stage.fit.name or str(index + 1)
         if is_solvable(stage):
-            self._solution = solve(stage, self._may_use_validation and len(self._exercises) == 1)
+            self._solution = solve(stage, may_use_validation and len(self._exercises) == 1)
             self._add_history(name, [{"epoch": 1, "step": 1, **self._solution.row}], [])
             self.record.notes.append(f"{self._solution.account} To train by steps instead, set fit.epochs.")
             self.record.stages_done += 1
             return
-        engine = self._engine = stage.engine(self._rate(stage, f"{index + 1}"))
-        total, per_epoch = engine.learner.total_steps, engine.learner.batches.steps_per_epoch
-        title = f"stage {name}  " if self.recipe.stages else ""
-        with progress(title, total, -(-total // per_epoch), self._resumed["step"] if self._resumed else 0) as update:
+        engine = stage.engine(self._rate(stage, f"{index + 1}"), self.team)
+        engine.begin()
+        if self._resumed:
+            restore(engine, self._resumed)
+        self._engine, title = engine, f"stage {name}  " if self.recipe.stages else ""
+        with progress(title, stage.steps, engine.epochs, engine.step) as update:
 
-            def between_chunks(engine: Engine) -> None:
-                update(engine.step, engine.tally.history)
+            def between_chunks() -> None:
+                update(engine.step, engine.scores.tally.history)
                 if self._checkpoints:
                     self._checkpoints.save_if_due(self._state)
 
-            engine.run(between_chunks, self._resumed)
+            engine.run(between_chunks)
         for weight in self.model.trainable_weights if stage.fit.zero_below else ():
             if len(weight.shape) > 1:
                 weight.assign(np.where(np.abs(values := weight.numpy()) < stage.fit.zero_below, 0, values))
-        self._close_stage(engine, name)
+        self._close_stage(engine, name, stage.steps_per_epoch)
 
     def _add_history(self, name: str, rows: list[dict[str, float]], curve: list[list[float]]) -> None:
         record = self.record
@@ -191,11 +209,11 @@ class Trainer:
             )
         record.curve += [[steps + step, *rest] for step, *rest in curve]
 
-    def _close_stage(self, engine: Engine, name: str) -> None:
-        self._add_history(name, engine.tally.history, engine.tally.curve)
+    def _close_stage(self, engine: Engine[RecipeScores], name: str, steps_per_epoch: int) -> None:
+        self._add_history(name, engine.scores.tally.history, engine.scores.tally.curve)
         for callback in engine.callbacks:
             if isinstance(callback, EarlyStopping) and callback.best_weights and callback.best_step < engine.step:
-                epoch = -(-callback.best_step // engine.learner.batches.steps_per_epoch)
+                epoch = -(-callback.best_step // steps_per_epoch)
                 best = f"{callback.rule.monitor} {callback.sign * callback.best:.4g}"
                 self._note(name, f"Kept the best weights: epoch {epoch}, step {callback.best_step:,}, {best}.")
             if isinstance(callback, NoWorse) and callback.went_back:

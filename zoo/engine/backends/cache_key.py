@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 
 from zoo._utils.libraries import keras
-from zoo.engine.forward import scales_columns
 from zoo.surgery.graph import Step
 
 _FOREIGN_OBJECT = re.compile(r'"module": (?!"keras[."])')
@@ -71,7 +70,7 @@ class _Describer:
 
     def _settings(self, step: Step) -> str:
         config = keras.saving.serialize_keras_object(step.layer)
-        if scales_columns(step):
+        if step.scales_columns:
             config["config"] |= {"scale": None, "offset": None}
         if not isinstance(step.layer, keras.layers.BatchNormalization):
             config["config"].pop("trainable", None)  # What trains is told by the optimizer's variables.

@@ -1,6 +1,8 @@
 """The operations of a step and their compiled loop on JAX, where variables go in and come out as plain values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import jax
@@ -15,12 +17,21 @@ def to_device(x: np.ndarray) -> Any:
     return jnp.asarray(x)
 
 
-def total(gradients: Sequence[Any]) -> Any:
-    return sum(gradients)
-
-
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
+
+
+def gpu_names() -> list[str]:
+    return [] if on_cpu() else [device.device_kind for device in jax.local_devices()]
+
+
+def gpu_has_bfloat16() -> bool:
+    return all(float(getattr(device, "compute_capability", 0)) >= 8 for device in jax.local_devices())
+
+
+def repeatable() -> AbstractContextManager[None]:
+    """Each loop is compiled to be."""
+    return nullcontext()
 
 
 def gather(values: Any, indices: Any, axis: int = 0) -> Any:
@@ -31,7 +42,7 @@ def add_bias(x: Any, bias: Any) -> Any:
     return x + bias
 
 
-def fuse_update(optimizer: Any) -> None:
+def fused_update(optimizer: Any) -> None:
     """XLA does that itself."""
 
 
@@ -72,11 +83,11 @@ def gradients(objective: Callable[[], tuple[Any, Any]], variables: list[Any], st
 def compile_loop(step: StepFunction, state: list[Any], strategy: Strategy) -> Loop:
     """As on TensorFlow. Without `xla` each step is compiled alone: in a loop, XLA's CPU convolutions crawl."""
 
-    @jax.jit
+    compiled = partial(jax.jit, compiler_options=None if on_cpu() else {"xla_gpu_deterministic_ops": True})
+
     def one(values: list[Any], x: Any, per_step: dict[str, Any], index: Any) -> Any:
         return _pure(step, state)(values, x, {key: array[index] for key, array in per_step.items()})
 
-    @jax.jit
     def many(values: list[Any], x: Any, per_step: dict[str, Any], count: Any) -> Any:
         def body(index: Any, carried: Any) -> Any:
             results, after = one(carried[1], x, per_step, index)
@@ -86,14 +97,16 @@ def compile_loop(step: StepFunction, state: list[Any], strategy: Strategy) -> Lo
         empty = [jnp.zeros((len(per_step["rows"]), *each.shape), each.dtype) for each in shapes]
         return jax.lax.fori_loop(0, count, body, (empty, values))
 
+    run_one, run_many = compiled(one), compiled(many)
+
     def run(x: Any, per_step: dict[str, np.ndarray], count: int) -> list[np.ndarray]:
         values, arrays = [variable.value for variable in state], jax.device_put(per_step)
         if strategy.xla:
-            collected, values = many(values, x, arrays, count)
+            collected, values = run_many(values, x, arrays, count)
         else:
             results = []
             for index in range(count):
-                result, values = one(values, x, arrays, index)
+                result, values = run_one(values, x, arrays, index)
                 results.append(result)
             collected = list(zip(*results, strict=True))
         for variable, value in zip(state, values, strict=True):

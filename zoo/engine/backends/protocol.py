@@ -1,6 +1,7 @@
 """What the engine needs of a backend. A backend is a module with these functions."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,9 +11,13 @@ from zoo._utils.libraries import keras
 from zoo.surgery.layer_names import Tensor
 
 Variables = list[keras.Variable]
-StepFunction = Callable[[Tensor, dict[str, Tensor]], tuple[Tensor, Tensor]]
+Data = Sequence[Tensor]
+"""Arrays with a row for each example."""
+Batch = dict[str, Tensor]
+"""One step's arrays. "rows" says which examples it has."""
+StepFunction = Callable[[Data, Batch], tuple[Tensor, Tensor]]
 """From the data and one step's arrays to that step's loss and outputs."""
-Loop = Callable[[Tensor, dict[str, np.ndarray], int], list[np.ndarray]]
+Loop = Callable[[Data, dict[str, np.ndarray], int], list[np.ndarray]]
 """From the data, many steps' arrays and a count to the losses and outputs of that many steps."""
 
 
@@ -26,13 +31,26 @@ class Strategy:
     fixed_batch: bool = False
     threads: int = 0
     """How many of its own the loop gets. With none it runs on the process's."""
+    in_lockstep: bool = False
+    """Its steps exchange values with other devices, so all must take them one at a time."""
+
+    def for_other_sizes(self) -> "Strategy":
+        """For an epoch's last, smaller batch."""
+        return self if self.in_lockstep else Strategy()
+
+
+class XlaRefuses(Exception):
+    """A step cannot be compiled, or would not do all that it says. Nothing has run."""
 
 
 class Backend(Protocol):
     def on_cpu(self) -> bool: ...
+    def gpu_has_bfloat16(self) -> bool: ...
+    def gpu_names(self) -> list[str]: ...
+    def repeatable(self) -> AbstractContextManager[None]: ...
     def to_device(self, x: np.ndarray) -> Tensor: ...
     def gather(self, values: Tensor, indices: Tensor, axis: int = 0) -> Tensor: ...
-    def total(self, gradients: Sequence[Tensor]) -> Tensor: ...
+
     def gradients(self, objective: Callable[[], Tensor], variables: Variables, state: Variables) -> Tensor: ...
     def compile_loop(self, step: StepFunction, state: Variables, strategy: Strategy) -> Loop: ...
     def compile_function(
@@ -43,4 +61,4 @@ class Backend(Protocol):
     def add_bias(self, x: Tensor, bias: Tensor) -> Tensor: ...
     def batch_norm(self, layer: keras.Layer, x: Tensor) -> Tensor: ...
     def dropout(self, layer: keras.Layer, x: Tensor) -> Tensor: ...
-    def fuse_update(self, optimizer: keras.Optimizer) -> None: ...
+    def fused_update(self, optimizer: keras.Optimizer) -> Callable[..., None] | None: ...

@@ -11,16 +11,21 @@ import numpy as np
 from zoo._utils.libraries import tf
 from zoo._utils.processes import environment
 from zoo.engine.backends.cache_key import cache_key
-from zoo.engine.backends.protocol import Loop, StepFunction, Strategy
+from zoo.engine.backends.protocol import Loop, StepFunction, Strategy, XlaRefuses
 from zoo.engine.backends.side_by_side import SideBySide
 
 Runner = Callable[[list[Any], list[Any]], list[np.ndarray]]
 
+_LOST_UNDER_XLA = {"Assert", "CheckNumerics", "PrintV2"}
 _MOST_GRAPHS_KEPT = 16
 
 
 _MOST_VALUES_KEPT = 40_000_000  # Kept code keeps its first variables alive.
 _kept: OrderedDict[str, tuple[Runner, int]] = OrderedDict()
+
+
+def _operations(graph: Any) -> set[str]:
+    return {node.op for function in graph.as_graph_def().library.function for node in function.node_def}
 
 
 def _runner(function: Any, specs: list[Any], state: list[Any], key: str | None, threads: int = 0) -> Runner:
@@ -30,6 +35,8 @@ def _runner(function: Any, specs: list[Any], state: list[Any], key: str | None, 
         _kept.move_to_end(key)
         return _kept[key][0]
     traced = function.get_concrete_function(*specs)
+    if function._jit_compile and (lost := _LOST_UNDER_XLA & _operations(traced.graph)):
+        raise XlaRefuses(f"it would leave out {lost}")
     places = {id(variable.value.handle): place for place, variable in enumerate(state)}
     sources = [places.get(id(captured), captured) for captured in traced.captured_inputs]
     is_whole = all(isinstance(source, int) or source.dtype != tf.resource for source in sources)
@@ -59,28 +66,33 @@ def _spec(array: Any, open_axis: int | None) -> Any:
 
 def compile_loop(step: StepFunction, state: list[Any], strategy: Strategy) -> Loop:
 
-    def loop(x: Any, per_step: dict[str, Any], count: Any) -> list[Any]:
+    def loop(data: Any, per_step: dict[str, Any], count: Any) -> list[Any]:
         def body(index: Any, *collected: Any) -> list[Any]:
-            results = step(x, {key: values[index] for key, values in per_step.items()})
+            results = step(data, {key: values[index] for key, values in per_step.items()})
             return [
                 index + 1,
-                *(array.write(index, each) for array, each in zip(collected, results, strict=True)),
+                *(
+                    array.write(index, tf.cast(each, tf.float32))
+                    for array, each in zip(collected, results, strict=True)
+                ),
             ]
 
         size = per_step["rows"].shape[0] if strategy.xla else count
         start = [0, tf.TensorArray(tf.float32, size), tf.TensorArray(tf.float32, size)]
-        return [array.stack() for array in tf.while_loop(lambda index, *_: index < count, body, start)[1:]]
+        at_once = 1 if strategy.in_lockstep else 10
+        ended = tf.while_loop(lambda index, *_: index < count, body, start, parallel_iterations=at_once)
+        return [array.stack() for array in ended[1:]]
 
     runners: list[Runner] = []
 
-    def run(x: Any, per_step: dict[str, np.ndarray], count: int) -> list[np.ndarray]:
+    def run(data: Any, per_step: dict[str, np.ndarray], count: int) -> list[np.ndarray]:
         if not runners:
             specs = {name: _spec(array, None if strategy.fixed_batch else 1) for name, array in per_step.items()}
             function = tf.function(loop, jit_compile=strategy.xla, autograph=False)
-            signature = [_spec(x, 0), specs, tf.TensorSpec([], tf.int32)]
+            signature = [[_spec(each, 0) for each in data], specs, tf.TensorSpec([], tf.int32)]
             runners.append(_runner(function, signature, state, cache_key(loop, state), strategy.threads))
         with _tuned_xla():
-            return [result[:count] for result in runners[0](tf.nest.flatten([x, per_step, np.int32(count)]), state)]
+            return [result[:count] for result in runners[0](tf.nest.flatten([data, per_step, np.int32(count)]), state)]
 
     return run
 

@@ -12,6 +12,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from zoo._utils.libraries import keras
 from zoo.engine.backends.chosen import backend
 from zoo.engine.cpu import pooled_product, token_products
@@ -46,14 +48,16 @@ def _is_image_norm(step: Step | None) -> bool:
     )
 
 
-def _is_plain_dropout(step: Step) -> bool:
-    return type(step.layer) is layers.Dropout and 0 < step.layer.rate < 1 and step.layer.noise_shape is None
+def _varies_by_place(layer: Any) -> bool:
+    return np.ndim(getattr(layer, "scale", 0)) > 1 or np.ndim(getattr(layer, "offset", 0)) > 1
 
 
 def _needed_input(step: Step, needed_output: tuple[int, ...] | None) -> tuple[int, ...] | None:
     """The rows and columns of its input that a step really reads, or None for all of them."""
     layer = step.layer
-    if isinstance(layer, _PER_VALUE):
+    if None in step.input_shape:
+        return None
+    if isinstance(layer, _PER_VALUE) and not _varies_by_place(layer):
         return needed_output
     pools = isinstance(layer, layers.MaxPooling2D | layers.AveragePooling2D) and layer.data_format == "channels_last"
     if not (pools or (_is_conv(step) and tuple(layer.dilation_rate) == (1, 1))) or layer.padding != "valid":
@@ -105,13 +109,11 @@ class RewrittenForward(GraphForward):
                 return self._dense(step, values[0], put_off)
             if token_products.is_plain_attention(step):
                 return token_products.attention(step, values[0], self.dtype)
-            if _is_image_norm(step) and training and step.layer.trainable:
+            if _is_image_norm(step) and step.trains(training) and step.layer.trainable:
                 return backend.batch_norm(step.layer, values[0])
-            if self.under_xla and training and _is_plain_dropout(step):
-                return backend.dropout(step.layer, values[0])
             if isinstance(step.layer, _ANY_DTYPE) and len(step.output_shape) == 3:
                 return step.call(step.layer.call, [ops.cast(value, values[0].dtype) for value in values])
-            return self._call_layer(step, values, training)
+            return self._call_layer(step, values, step.trains(training))
 
         return self.graph.run(inputs, apply)
 
@@ -125,7 +127,12 @@ class RewrittenForward(GraphForward):
         conv, follower, dtype = step.layer, self.followers[step], self.dtype
         kernel, bias = conv.kernel, conv.bias if conv.use_bias else None
         linear = conv.activation is keras.activations.linear
-        if follower and linear and _is_image_norm(follower) and not (training and follower.layer.trainable):
+        if (
+            follower
+            and linear
+            and _is_image_norm(follower)
+            and not (follower.trains(training) and follower.layer.trainable)
+        ):
             norm = follower.layer
             scale = ops.rsqrt(norm.moving_variance + norm.epsilon) * (norm.gamma if norm.scale else 1.0)
             shift = (0.0 if bias is None else bias) - norm.moving_mean

@@ -27,6 +27,7 @@ def suits(graph: Graph, conv: Step) -> bool:
         and (*layer.strides, *layer.dilation_rate) == (1, 1, 1, 1)
         and layer.activation in (keras.activations.linear, keras.activations.relu)
         and np.prod(layer.kernel.shape) <= _MOST_WEIGHTS
+        and None not in conv.input_shape
         and not any(step.weights for step in graph.up_to(conv.inputs[0]).steps)
     )
 

@@ -28,8 +28,13 @@ def is_dense_on_tokens(step: Step) -> bool:
 
 def dense(step: Step, x: Tensor, dtype: str, then: Callable[[Tensor], Tensor] | None) -> Tensor:
     """`then` is a later activation that works on each row by itself."""
-    x = step.layer.activation(_product(_rows(x, dtype), step.layer))
-    return ops.reshape(then(x) if then else x, (-1, *step.output_shape))
+    x, shape = _product(_rows(x, dtype), step.layer), (-1, *step.output_shape)
+    activations = [step.layer.activation, *([then] if then else [])]
+    is_answer = activations[-1] in (keras.activations.softmax, keras.activations.sigmoid)
+    x = ops.reshape(x, shape) if is_answer else x  # A later reshape would part it from its logits.
+    for activation in activations:
+        x = activation(x)
+    return x if is_answer else ops.reshape(x, shape)
 
 
 def is_plain_attention(step: Step) -> bool:

@@ -1,0 +1,1 @@
+"""`zoo.fit`: a user's own compiled model and data, on the engine."""
