@@ -45,10 +45,17 @@ def test_a_run_without_the_knowledge_opens_and_says_what_is_missing(photo_run):
         zoo.Predictor(ROOT / "tests/format_1").explain({"length": 1.5, "colour": "red"})
 
 
-@pytest.mark.parametrize("top", [keras.layers.GlobalAveragePooling2D, keras.layers.Flatten])
+@pytest.mark.parametrize(
+    "top",
+    [
+        lambda: [keras.layers.GlobalAveragePooling2D()],
+        lambda: [keras.layers.Flatten()],
+        lambda: [keras.layers.AveragePooling2D((12, 16)), keras.layers.Flatten()],
+    ],
+)
 def test_a_heat_map_peaks_on_what_decides_the_class(top, command):
     model = keras.Sequential(
-        [keras.Input((48, 64, 3)), keras.layers.AveragePooling2D(4), top(), keras.layers.Dense(3, "softmax")]
+        [keras.Input((48, 64, 3)), keras.layers.AveragePooling2D(4), *top(), keras.layers.Dense(3, "softmax")]
     )
     model.set_weights([np.resize(np.eye(3) / 255, model.weights[0].shape), np.zeros(3)])
     predictor = zoo.Predictor(zoo.save(model, "run").path)
@@ -81,3 +88,30 @@ def test_a_gallery_gives_the_nearest_few_but_never_the_input_itself(photo_run, c
         assert out.splitlines()[1].split(",")[3::3] == expected
         Path(expected[0]).unlink()
         expected = names[np.argsort(-(rows @ rows[0]))[2:5]].tolist()
+
+
+def test_a_gallery_embeds_only_what_is_new_and_knows_its_own_files_through_links(photo_run, monkeypatch):
+    predictor, counts = zoo.Predictor(photo_run[0].path), []
+    embedder, files = predictor.embedder, sorted(photo_run[1].rglob("*.png"))
+    monkeypatch.setattr(predictor, "embedder", lambda x: counts.append(len(x)) or embedder(x))
+    Path("known").mkdir()
+    for number, file in enumerate(files[1:]):
+        Path(f"known/{number + 1}.png").symlink_to(file)
+    zoo.Gallery(predictor, "known")
+    zoo.Gallery(predictor, Path("known").absolute())
+    Path("known/0.png").symlink_to(files[0])
+    gallery = zoo.Gallery(predictor, "known")
+    assert counts == [35, 1]
+    rows = predictor.embed(files)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    found = gallery.match(next(predictor.batches(files)))
+    assert all(name != str(number) for number, name in enumerate(found["prediction"]))
+    np.testing.assert_allclose(found["confidence"], np.sort(rows @ rows.T)[:, -2], atol=1e-5)
+
+
+def test_a_large_models_embeddings_are_its_features():
+    x = np.random.default_rng(0).integers(0, 256, (3, 28, 28, 1))
+    predictor = zoo.Predictor("mnist_deep_cnn", lazy=True)
+    np.testing.assert_allclose(predictor.embed(x), zoo.load("mnist_deep_cnn", head=False)(x), atol=1e-3)
+    assert not predictor.embedder.is_small
+    assert np.array_equal(predictor.predict(x), zoo.Predictor("mnist_deep_cnn").predict(x))

@@ -15,39 +15,32 @@ _SUSPECTS_DRAWN = 60
 
 
 def _explain_pictures(predictor: "zoo.Predictor", found: Iterator[Any], output: Path) -> None:
-    from zoo.report.sheets import MOST_PICTURES, as_picture, check_name, with_heat, write_sheet
+
+    from zoo.report.sheets import MOST_PICTURES, check_name, under_heat, write_sheet
 
     check_name(output)
     pictures, captions = list[Any](), list[str]()
     for answers in found:
-        batch, room = answers.batches[0], MOST_PICTURES - len(pictures)
-        if not room:
+        if len(pictures) == MOST_PICTURES:
             print(f"The sheet has the first {MOST_PICTURES} pictures.", file=sys.stderr)
             break
-        heat, columns = (
-            predictor.reasons(batch.x[:room], answers.outputs[:room]),
-            predictor.task.columns(answers.outputs),
-        )
-        pictures += [
-            with_heat(as_picture(x, predictor.card.input.white), each) for x, each in zip(batch.x, heat, strict=False)
-        ]
-        captions += [common.caption({"input": batch.names} | columns, row) for row in range(len(heat))]
+        x = answers.batches[0].x[: MOST_PICTURES - len(pictures)]
+        drawn = under_heat(x, predictor.reasons(x, answers.outputs[: len(x)]), predictor.card.input.white)
+        columns = {"input": answers.batches[0].names} | predictor.task.columns(answers.outputs)
+        pictures += drawn
+        captions += [common.caption(columns, row) for row in range(len(drawn))]
     if pictures:
         write_sheet(output, pictures, captions, side=200)
 
 
 def _explain_rows(predictor: "zoo.Predictor", found: Iterator[Any], output: Path) -> None:
+    from zoo.inference.reasons import contribution_columns, spread_out
     from zoo.inference.rows import write_file
 
     def blocks() -> Iterator[dict[str, Any]]:
         for answers in found:
-            reasons = predictor.reasons(answers.batches[0].x, answers.outputs)
-            value = answers.outputs[range(len(reasons)), predictor.task.explained(answers.outputs)]
             columns = {"input": answers.batches[0].names} | predictor.task.columns(answers.outputs)
-            numbers = {"average": value - reasons.sum(axis=1)}
-            for column, each in zip(answers.encoding.columns, reasons.T, strict=True):
-                numbers[column.name + " (column)" * (column.name in columns | numbers)] = each
-            yield columns | {name: [float(f"{cell:.7g}") for cell in cells] for name, cells in numbers.items()}
+            yield spread_out(columns | contribution_columns(predictor, answers))
 
     write_file(output, blocks())
 
@@ -111,7 +104,7 @@ def embed(
     if refuse_to_overwrite(output).suffix != ".npz":
         raise ZooError(f"embeddings go into an .npz file, which {output} is not.")
     common.import_plugins(None)
-    predictor, failures = zoo.Predictor(model), common.Failures()
+    predictor, failures = zoo.Predictor(model, lazy=True), common.Failures()
     read = batches(common.expanded(inputs), predictor.card.input, failures.report)
     if found := [(batch.names, predictor.embedder(batch.x)) for batch in read]:
         names, embeddings = map(np.concatenate, zip(*found, strict=True))

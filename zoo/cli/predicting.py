@@ -56,7 +56,7 @@ def predict(
 
         sheets.check_name(sheet)
     common.import_plugins(None)
-    predictor, failures = zoo.Predictor(model), common.Failures()
+    predictor, failures = zoo.Predictor(model, lazy=bool(gallery)), common.Failures()
     wishes, causes = Wishes(top, probabilities, threshold, unfamiliar, interval), Counter[str]()
     wishes.check(predictor)
     shown: list[tuple[Any, str]] = []
@@ -64,21 +64,21 @@ def predict(
         raise ZooError("a contact sheet needs a model of images.")
 
     def results() -> Iterator[tuple[Any, dict[str, Any]]]:
-        """Each batch as the model saw it, and its columns."""
+        """A batch for each input of the model, and their columns."""
         if gallery:
             known = zoo.Gallery(predictor, gallery, failures.report)
             for batch in batches(common.expanded(inputs), predictor.card.input, failures.report):
-                yield batch.x, {"input": batch.names} | known.match(batch, top)
+                yield [batch], {"input": batch.names} | known.match(batch, top)
             return
         for answers in answered(predictor, common.expanded(inputs), failures.report, interval is not None):
-            causes.update(answers.causes if predictor.knowledge.pictures or predictor.knowledge.rows else ())
-            yield np.stack([batch.x for batch in answers.batches], axis=1), wishes.columns(predictor, answers)
+            causes.update(answers.causes if predictor.knows_the_familiar else ())
+            yield answers.batches, wishes.columns(predictor, answers)
 
     def blocks() -> Iterator[dict[str, Any]]:
         found = False
-        for x, columns in results():
-            for row in range(min(len(x), sheets.MOST_PICTURES - len(shown)) if sheet else 0):
-                shown.append((x[row], common.caption(columns, row)))
+        for given, columns in results():
+            for row in range(min(len(given[0].x), sheets.MOST_PICTURES - len(shown)) if sheet else 0):
+                shown.append((np.stack([batch.x[row] for batch in given]), common.caption(columns, row)))
             found = True
             yield columns
         if not found:

@@ -14,7 +14,7 @@ from zoo.formats.checking import write_checked
 from zoo.formats.litert import litert_format
 from zoo.formats.master import Master, random_inputs
 from zoo.formats.onnx_files.parts import part_of
-from zoo.formats.onnx_files.writing import write_onnx
+from zoo.formats.onnx_files.writing import Change, write_onnx
 from zoo.formats.sessions import open_session
 from zoo.formats.writers import RUN_FORMATS
 from zoo.inference.finding import Found, find_model
@@ -64,6 +64,12 @@ def _taking_raw_pictures(model: Any, _path: Path, described: Input) -> Any:
     return model
 
 
+def _raw_form(described: Input) -> Change:
+    from zoo.inference.raw_tables import taking_raw_columns  # It imports onnx, which other formats do not need.
+
+    return partial(taking_raw_columns if described.kind == "table" else _taking_raw_pictures, described=described)
+
+
 def export(
     model: str | Path, format: str, output: str | Path, *, int8: bool = False, raw: bool = False, data: Any = None
 ) -> Path:
@@ -90,10 +96,7 @@ def export(
     else:
         sample = random_inputs(card.input.shape, card.input.white, len(task.inputs))
     master = Master(load(model), sample, card.for_exports)
-    from zoo.inference.raw_tables import taking_raw_columns
-
-    taking_raw = taking_raw_columns if card.input.kind == "table" else _taking_raw_pictures
-    changes = [partial(taking_raw, described=card.input)] if raw else []
+    changes = [_raw_form(card.input)] if raw else []
     if int8:
         write_int8(master, task, format, path, changes)
     elif raw:

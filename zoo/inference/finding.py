@@ -29,6 +29,31 @@ class Found:
     graph: Callable[[], bytes]
     tuned: Path | None = None
 
+    @property
+    def identity(self) -> str:
+        """It changes with the model. A published model's folder in the cache is named after all that makes it."""
+        if self.tuned:
+            return str(self.path)
+        return self.card.checksums.get(ONNX) or hashlib.sha256(self.graph()).hexdigest()
+
+
+def _for_this_machine() -> tuple[str, str]:
+    import onnxruntime
+
+    return onnxruntime.__version__, machine.instructions()
+
+
+def tuned_part(name: str, graph: Callable[[], bytes]) -> Path:
+    """A part of a large model, cut out and arranged for this processor once. `name` says all that makes it."""
+
+    def tune(folder: Path) -> None:
+        open_session(content := graph(), optimize=False)  # It refuses a graph that names other files.
+        (source := folder / "source.onnx").write_bytes(content)
+        write_tuned(source, folder / ONNX)
+        source.unlink()
+
+    return cached("models", hashlib.sha256(ascii((name, _for_this_machine())).encode()).hexdigest(), tune) / ONNX
+
 
 def _convert(checkpoint: Checkpoint, folder: Path) -> None:
     from zoo.formats.checking import write_checked
@@ -45,7 +70,6 @@ def _convert(checkpoint: Checkpoint, folder: Path) -> None:
 
 def _from_cache(checkpoint: Checkpoint) -> Found:
     """One entry has its ONNX file, and another that file as it runs here."""
-    import onnxruntime
 
     stat = checkpoint.file.stat() if checkpoint.file else None
     identity = (
@@ -65,7 +89,7 @@ def _from_cache(checkpoint: Checkpoint) -> Found:
         write_tuned((source := converted()) / ONNX, folder / ONNX)
         shutil.copyfile(source / CARD, folder / CARD)
 
-    folder = cached("models", key(onnxruntime.__version__, machine.instructions()), tune)
+    folder = cached("models", key(*_for_this_machine()), tune)
     return Found(folder, read_card(folder / CARD), lambda: (converted() / ONNX).read_bytes(), folder / ONNX)
 
 

@@ -1,6 +1,7 @@
 """Naming inputs after their nearest example, with no training."""
 
 import os
+from collections import defaultdict
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -12,6 +13,25 @@ from zoo.inference.predictor import Predictor
 from zoo.inference.preparing import Batch, OnError, raise_it
 from zoo.tasks.base import Columns
 from zoo.tasks.chances import sigmoid
+from zoo.trust.pictures import unit_rows
+
+
+def _file_id(name: str) -> tuple[int, int] | None:
+    """The same by whichever path or link a file is reached. None for an input that is no file."""
+    try:
+        stat = os.stat(name)  # noqa: PTH116 (a Path for each of 100,000 files is slow)
+    except (OSError, ValueError):
+        return None
+    return stat.st_dev, stat.st_ino
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of each row's largest values, in order. The others are not sorted."""
+    if count == 1:
+        return values.argmax(axis=1)[:, None]
+    places = np.sort(np.argpartition(-values, count - 1, axis=1)[:, :count], axis=1)
+    order = np.argsort(-np.take_along_axis(values, places, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(places, order, axis=1)
 
 
 class Gallery:
@@ -27,14 +47,18 @@ class Gallery:
         self.predictor = predictor
         self._rule = predictor.card.similarity
         self._by_distance = bool(self._rule and self._rule.join == "distance")
-        self.files, embeddings = stored_embeddings(predictor, Path(folder), on_error)
+        inner, embeddings = stored_embeddings(predictor, Path(folder), on_error)
+        start = os.path.join(Path(folder), "")  # noqa: PTH118
+        self.files = [start + file for file in inner]
         if not self.files:
             raise ZooError(f"the gallery {folder} has no images. Give it at least one example of each class.")
         self._known = self._as_compared(embeddings)
         self._half_squares = np.einsum("ij,ij->i", self._known, self._known) / 2
-        root, start = Path(folder).resolve(), len(os.path.join(Path(folder), ""))  # noqa: PTH118
-        self._places = {f"{root}{os.sep}{file[start:]}": place for place, file in enumerate(self.files)}
-        places = [PurePath(file[start:]) for file in self.files]
+        self._places = defaultdict[tuple[int, int] | None, list[int]](list)
+        for place, file in enumerate(self.files):
+            self._places[_file_id(file)].append(place)
+        self._places.pop(None, None)
+        places = list(map(PurePath, inner))
         try:
             named = name_classes(places)[0]
         except ZooError as error:
@@ -44,9 +68,7 @@ class Gallery:
         self.names = [name or place.stem for name, place in zip(named, places, strict=True)]
 
     def _as_compared(self, embeddings: np.ndarray) -> np.ndarray:
-        if self._by_distance:
-            return embeddings
-        return embeddings / np.maximum(np.linalg.norm(embeddings, axis=1, keepdims=True), 1e-12)
+        return embeddings if self._by_distance else unit_rows(embeddings)
 
     def match(self, batch: Batch, top: int = 1) -> Columns:
         """The `top` nearest examples, of which an input's own file is never one.
@@ -55,15 +77,13 @@ class Gallery:
         """
         embeddings = self._as_compared(self.predictor.embedder(batch.x))
         nearness = embeddings @ self._known.T - (self._half_squares if self._by_distance else 0)
-        own = [(row, self._places.get(os.path.realpath(name))) for row, name in enumerate(batch.names)]
-        own = [(row, place) for row, place in own if place is not None]
-        for row, place in own:
-            nearness[row, place] = -np.inf
-        if not (count := min(top, len(self.files) - bool(own))):
+        own = [self._places.get(_file_id(name), []) for name in batch.names]
+        for row, places in enumerate(own):
+            nearness[row, places] = -np.inf
+        if not (count := min(top, len(self.files) - max(map(len, own)))):
             raise ZooError(f"the gallery has no other picture than {self.files[0]} itself.")
         columns: Columns = {}
-        ranked = nearness.argmax(axis=1)[:, None] if count == 1 else np.argsort(-nearness, axis=1, kind="stable")
-        for number, nearest in enumerate(ranked[:, :count].T, 1):
+        for number, nearest in enumerate(_largest(nearness, count).T, 1):
             known, suffix = self._known[nearest], f"_{number}" if number > 1 else ""
             parts = np.square(embeddings - known) if self._by_distance else embeddings * known
             measure = parts.sum(axis=1, dtype=float)

@@ -16,6 +16,10 @@ _VALUES_A_CALL = 2**16  # Few enough for a small network's activations to stay i
 _LARGE_MODEL_BYTES = 4 * 2**20
 
 
+def is_small(graph: bytes | Path) -> bool:
+    return isinstance(graph, bytes) and len(graph) < _LARGE_MODEL_BYTES
+
+
 class Network:
     """An ONNX graph that takes batches of any size."""
 
@@ -23,8 +27,9 @@ class Network:
         """A path is of a file that `write_tuned` made. `more` are inner values that it can give too."""
         self._more = list(more)
         graph = with_outputs(graph, self._more) if isinstance(graph, bytes) and self._more else graph
+        self.is_small = is_small(graph)
         # A large model shares each call among the cores. A small one is quicker with a batch on each core.
-        self._side_by_side = isinstance(graph, bytes) and len(graph) < _LARGE_MODEL_BYTES and cores() > 1
+        self._side_by_side = self.is_small and cores() > 1
         threads = 1 if self._side_by_side else None
         self._session = open_session(graph, threads) if isinstance(graph, bytes) else open_tuned(graph)
         specs = self._session.get_inputs()

@@ -10,8 +10,8 @@ import numpy as np
 from zoo.errors import ZooError, listing
 from zoo.formats.onnx_files.parts import part_of
 from zoo.inference.answers import Answers
-from zoo.inference.finding import find_model
-from zoo.inference.network import Network
+from zoo.inference.finding import find_model, tuned_part
+from zoo.inference.network import Network, is_small
 from zoo.inference.plain_rows import PlainRows
 from zoo.inference.preparing import Batch, as_array, batches, checked_array
 from zoo.surgery.layer_names import EMBEDDING
@@ -25,14 +25,15 @@ _MADE_AGAIN = ("network", "embedder", "_rows", "_heat_maps")
 class Predictor:
     """Runs a pretrained or published model, a run or an exported .onnx file on ONNX Runtime. Threads may share one.
 
-    For two classes or tags, `threshold` overrules the model's own.
+    For two classes or tags, `threshold` overrules the model's own. A `lazy` one loads its network only for its first
+    prediction, which saves time where it only embeds.
 
         predictor = zoo.Predictor("mnist_best")
         predictor.predict(["seven.png", "two.jpg"])   # one row of probabilities for each input
         predictor.classify("seven.png")               # ["7"]
     """
 
-    def __init__(self, model: str | Path, *, threshold: float | None = None) -> None:
+    def __init__(self, model: str | Path, *, threshold: float | None = None, lazy: bool = False) -> None:
         found = find_model(model)
         self.folder, self.card, self._graph = found.path, found.card, found.graph
         self.classes, self._described = list(self.card.classes), self.card.input
@@ -41,7 +42,13 @@ class Predictor:
         graph = found.tuned or found.graph()
         if isinstance(graph, bytes) and not all(name.encode() in graph for name in self.knowledge.needs):
             self.knowledge = Knowledge()  # A file that had to be traced does not name every value.
-        self.network = Network(graph, self.knowledge.needs)
+        self.identity, self._is_small = found.identity, is_small(graph)
+        if not lazy:
+            self.network = Network(graph, self.knowledge.needs)
+
+    @cached_property
+    def network(self) -> Network:
+        return Network(self._graph(), self.knowledge.needs)
 
     def __repr__(self) -> str:
         return f"<Predictor {self.card.name}: {self.card.input.kind} {self.card.input.shape}, {self.card.headline}>"
@@ -103,11 +110,16 @@ class Predictor:
         """The predicted class of each input. Of two classes, the threshold decides."""
         return self.task.classify(self.predict(inputs, other))
 
-    @cached_property
-    def embedder(self) -> Network:
+    def _up_to_the_embedding(self) -> bytes:
         if not (graph := part_of(self._graph(), None, EMBEDDING)):
             raise ZooError(f'{self.folder} has no layer named "features", so it gives no embeddings.')
-        return Network(graph)
+        return graph
+
+    @cached_property
+    def embedder(self) -> Network:
+        if self._is_small:
+            return Network(self._up_to_the_embedding())
+        return Network(tuned_part(f"{EMBEDDING} of {self.identity}", self._up_to_the_embedding))
 
     def embed(self, inputs: Any) -> np.ndarray:
         """One row for each input: a pair model's first tower's output, or what another model's head reads."""
@@ -120,8 +132,18 @@ class Predictor:
                 "which an older run, an export and a published model lack. Train it again."
             )
 
+    @property
+    def knows_the_familiar(self) -> bool:
+        return bool(self.knowledge.pictures or self.knowledge.rows)
+
     def require_familiarity(self) -> None:
-        self.require("the check for unfamiliar inputs", self.knowledge.pictures or self.knowledge.rows)
+        self.require("the check for unfamiliar inputs", self.knows_the_familiar)
+
+    def require_reasons(self) -> None:
+        if len(self.task.inputs) > 1 or self._described.kind == "array":
+            raise ZooError("reasons are given for a model of one picture, or of a table's named columns.")
+        if self._described.kind == "table":
+            self.require("an explanation, a few training rows,", self.knowledge.background)
 
     def require_intervals(self) -> None:
         if not self.task.has_intervals:
@@ -150,12 +172,10 @@ class Predictor:
 
     def reasons(self, x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """As `explain`, for prepared inputs and the model's outputs on them."""
-        if len(self.task.inputs) > 1 or self._described.kind == "array":
-            raise ZooError("reasons are given for a model of one picture, or of a table's named columns.")
+        self.require_reasons()
         if self._described.kind == "image":
             columns = self.task.explained(outputs)
             return self._heat_maps(x, outputs.argmax(axis=1) if outputs.shape[1] == len(self.classes) else columns)
-        self.require("an explanation, a few training rows,", self.knowledge.background)
         assert self.knowledge.background
         columns, slices = self.task.explained(outputs), self._rows.encoding.slices
         return self.knowledge.background.contributions(self.network, x, columns, slices)

@@ -53,6 +53,11 @@ def _rows_a_batch(described: Input) -> int:
     return int(np.clip(_VALUES_A_BATCH // np.prod(described.shape), 1, 4096))
 
 
+def picture_batch(names: Sequence[str], pixels: Sequence[np.ndarray], described: Input) -> Batch:
+    """From the image reader's 0-255 to the model's own range."""
+    return Batch(names, np.array(pixels, np.float32) * np.float32((described.white or 255) / 255))
+
+
 def _picture_batches(items: Iterator[Any], described: Input, on_error: OnError, report_empty: bool) -> Iterator[Batch]:
     from zoo._utils.threads import on_all_cores
     from zoo.data.images.finding import image_files
@@ -90,7 +95,7 @@ def _picture_batches(items: Iterator[Any], described: Input, on_error: OnError, 
     pictures = readable()
     while group := list(islice(pictures, min(256, _rows_a_batch(described)))):
         names, pixels = zip(*group, strict=True)
-        yield Batch(names, np.stack(pixels) * np.float32((described.white or 255) / 255))
+        yield picture_batch(names, pixels, described)
 
 
 def _array_batches(item: Any, described: Input) -> Iterator[Batch]:

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,14 +17,17 @@ def _for_csv(cells: Any) -> Iterable[Any]:
     return map(as_text, cells) if isinstance(cells[0], str) else cells
 
 
+def as_objects(columns: Columns) -> list[dict[str, Any]]:
+    """One for each input."""
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
 def write_rows(file: IO[str], blocks: Iterable[Columns], as_json: bool) -> None:
     """Write each block of columns as it comes."""
     writer = csv.writer(file, lineterminator="\n")
     for number, columns in enumerate(blocks):
-        rows: Iterator[Any]
         if as_json:
-            rows = zip(*columns.values(), strict=True)
-            file.writelines(json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
+            file.writelines(json.dumps(each, ensure_ascii=False) + "\n" for each in as_objects(columns))
         else:
             if number == 0:
                 writer.writerow(map(as_text, columns))

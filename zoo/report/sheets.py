@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Sequence
-from importlib import util
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from zoo.errors import ZooError
 
 SIDE, LARGE_SIDE, GAP, LINE, WIDTH = 84, 132, 10, 14, 1140
 MOST_PICTURES = 240
+_FONT = Path(__file__).with_name("DejaVuSans.ttf")  # Pillow's own has no accents, Greek or Cyrillic.
 _HEAT = ((0, 230, 255), (0, 40, 255), (70, 40, 60))
 
 
@@ -27,18 +27,16 @@ def as_picture(pixels: np.ndarray, white: float | None) -> Image.Image:
     return Image.fromarray(levels[..., :3] if levels.shape[2] >= 3 else levels[..., 0])
 
 
-def _font() -> ImageFont.FreeTypeFont:
-    """Matplotlib's font, which has more scripts than Pillow's. Finding it does not import matplotlib."""
-    if not (package := util.find_spec("matplotlib")) or not package.origin:
-        return ImageFont.load_default(11)  # type: ignore[return-value]
-    return ImageFont.truetype(Path(package.origin).with_name("mpl-data") / "fonts/ttf/DejaVuSans.ttf", 11)
-
-
 def with_heat(picture: Image.Image, heat: np.ndarray) -> Image.Image:
     """Where the map is low the picture fades to dark blue, and where it is high it glows."""
     pixels, heat = np.asarray(picture.convert("RGB"), np.float32), heat[:, :, None]
     tint = np.stack([np.interp(heat[..., 0], [0, 0.5, 1], levels) for levels in _HEAT], axis=2)
     return Image.fromarray((0.55 * pixels + 0.45 * tint).astype(np.uint8))
+
+
+def under_heat(x: np.ndarray, heat: np.ndarray, white: float | None) -> list[Image.Image]:
+    """Each example as the model saw it, under its heat map."""
+    return [with_heat(as_picture(pixels, white), each) for pixels, each in zip(x, heat, strict=True)]
 
 
 def _lines(caption: str, font: ImageFont.FreeTypeFont, width: int) -> list[str]:
@@ -57,7 +55,7 @@ def contact_sheet(pictures: Sequence[Image.Image], captions: Sequence[str], side
     side = side or (LARGE_SIDE if max(pictures[0].size) > 64 else SIDE)
     width = 2 * side + GAP if all(picture.width > 1.9 * picture.height for picture in pictures) else side
     tallest = max(min(side, round(width * picture.height / picture.width)) for picture in pictures)
-    columns, font = min(len(pictures), WIDTH // (width + GAP)), _font()
+    columns, font = min(len(pictures), WIDTH // (width + GAP)), ImageFont.truetype(_FONT, 11)
     texts = [_lines(caption, font, width + GAP - 4) for caption in captions]
     height, rows = tallest + LINE * max(map(len, texts)), -(-len(pictures) // columns)
     sheet = Image.new("RGB", (columns * (width + GAP), rows * (height + GAP)), "white")

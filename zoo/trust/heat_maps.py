@@ -17,6 +17,7 @@ from zoo.formats.onnx_files.parts import with_outputs
 from zoo.formats.sessions import open_session
 
 _MOST_CELLS_A_SIDE, _NUDGE, _MAPS_READ = 14, 0.05, 2
+_UNSUITED = "a heat map needs a model of one picture that ends in a pooled or flattened map."
 Shapes = dict[str, list[int]]
 
 
@@ -76,7 +77,7 @@ class HeatMaps:
         self._grid = _patch_grid(model.graph, shapes)
         self._cuts, head = _cuts(model.graph, shapes, math.prod(self._grid))
         if not self._cuts or len(model.graph.input) > 1:
-            raise ZooError("a heat map needs a model of one picture that ends in a pooled or flattened map.")
+            raise ZooError(_UNSUITED)
         # Before the softmax or sigmoid, where a sure answer still has a slope.
         links = [node for node in head if node.op_type in ("Softmax", "Sigmoid")]
         self._link = links[0].op_type if len(links) == 1 else ""
@@ -91,7 +92,7 @@ class HeatMaps:
         """The row as it is for each cell, the grid of the cells, and what a change of the answer is multiplied by."""
         if places.ndim == 2:
             places = places[-math.prod(self._grid) :].reshape(*self._grid, -1)
-        elif cut.kind.startswith("Global"):
+        elif cut.kind.endswith("Pool"):
             places = places.transpose(1, 2, 0)
         cells = _cells(*places.shape[:2])
         grid = cells[-1, -1] // (cells[0, -1] + 1) + 1, cells[0, -1] + 1
@@ -124,4 +125,7 @@ class HeatMaps:
 
     def __call__(self, x: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each picture, a map from 0 to 1 of what speaks for one column of the outputs."""
-        return np.stack([self._one(*each) for each in zip(x, columns.tolist(), strict=True)])
+        try:
+            return np.stack([self._one(*each) for each in zip(x, columns.tolist(), strict=True)])
+        except Exception as error:  # The places do not fit the row. ONNX Runtime's errors share no base class.
+            raise ZooError(_UNSUITED) from error

@@ -5,7 +5,7 @@ directions of its edges, where a network of digits would see a digit in anything
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -15,9 +15,12 @@ _SHARE_MARKED = 0.02
 _MARGIN = 1.1
 """Later photos come from other days and places, so their cosine may be this much further below 1."""
 _CELLS, _STROKES = 6, 48
+_WAYS = np.array([(np.sin(angle), np.cos(angle), -0.7) for angle in np.arange(8) * np.pi / 4], np.float32)
+"""An edge faces a way by its slope along that way, less 0.7 of its whole slope."""
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Each with the length 1, so that their products are cosines."""
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
 
 
@@ -35,12 +38,12 @@ class KnownPictures:
 
     def likeness(self, values: np.ndarray) -> np.ndarray:
         if self.by_embedding:
-            return (_unit(values) @ self._directions.T).max(axis=1)
+            return (unit_rows(values) @ self._directions.T).max(axis=1)
         return _likeness_of_ink(_edges(values), self.centre, self._directions)
 
     @cached_property
     def _directions(self) -> np.ndarray:
-        return _unit(self.directions.astype(np.float32))
+        return unit_rows(self.directions.astype(np.float32))
 
     def causes(self, values: np.ndarray) -> list[str]:
         return [
@@ -52,30 +55,32 @@ def by_embeddings(trained: np.ndarray, copies: np.ndarray | None, held_out: np.n
     """The limit is set by each training picture's nearest other, and by the held-out pictures' nearest."""
     count = _MOST_VALUES // trained.shape[1]
     directions, groups = (
-        _unit(trained[:count]),
+        unit_rows(trained[:count]),
         (np.arange(len(trained)) if copies is None else copies)[:count],
     )
     nearest = [np.where(groups[:, None] == groups, 0, directions @ directions.T).max(axis=1)]
-    nearest += [(_unit(held_out) @ directions.T).max(axis=1)] if len(held_out) else []
+    nearest += [(unit_rows(held_out) @ directions.T).max(axis=1)] if len(held_out) else []
     least = min(np.quantile(each, _SHARE_MARKED) for each in nearest)
     return KnownPictures(True, np.zeros(0), _as_bytes(directions), float(1 - _MARGIN * (1 - least)))
 
 
+@cache
+def _cell_weights(side: int) -> np.ndarray:
+    """How much each row or column of pixels counts in each cell."""
+    apart = np.linspace(0, 1, side) - np.linspace(0.15, 0.85, _CELLS)[:, None]
+    return np.exp(-0.5 * (apart * _CELLS / 0.4) ** 2, dtype=np.float32)
+
+
 def _edges(pictures: np.ndarray) -> np.ndarray:
     """In each cell of a coarse grid, how much edge faces each of eight ways."""
-    angles, found = np.arange(8, dtype=np.float32)[:, None, None] * np.float32(np.pi / 4), []
-    rows, columns = (
-        np.exp(
-            -0.5 * ((np.linspace(0, 1, side) - np.linspace(0.15, 0.85, _CELLS)[:, None]) * _CELLS / 0.4) ** 2,
-            dtype=np.float32,
-        )
-        for side in pictures.shape[1:3]
-    )
+    (height, width), found = pictures.shape[1:3], []
     for start in range(0, len(pictures), 64):
-        down, across = np.gradient(pictures[start : start + 64].mean(axis=3, dtype=np.float32)[:, None], axis=(2, 3))
-        facing = np.maximum(down * np.sin(angles) + across * np.cos(angles) - 0.7 * np.sqrt(down**2 + across**2), 0)
-        found.append(np.sqrt(rows @ facing @ columns.T).reshape(len(down), -1))
-    return _unit(np.concatenate(found))
+        down, across = np.gradient(pictures[start : start + 64].mean(axis=3, dtype=np.float32), axis=(1, 2))
+        facing = _WAYS @ np.stack([down, across, np.sqrt(down**2 + across**2)]).reshape(3, -1)
+        by_column = np.maximum(facing, 0, out=facing).reshape(-1, width) @ _cell_weights(width).T
+        by_cell = _cell_weights(height) @ by_column.reshape(len(_WAYS), len(down), height, _CELLS)
+        found.append(np.sqrt(by_cell).swapaxes(0, 1).reshape(len(down), -1))
+    return unit_rows(np.concatenate(found))
 
 
 def _likeness_of_ink(edges: np.ndarray, centre: np.ndarray, directions: np.ndarray) -> np.ndarray:
@@ -89,5 +94,5 @@ def by_strokes(trained: np.ndarray) -> KnownPictures:
     centre = (edges := _edges(trained)).mean(axis=0)
     fitted = np.delete(edges, np.s_[::5], axis=0) - centre
     directions = _as_bytes(np.linalg.eigh(fitted.T @ fitted)[1].T[::-1][:_STROKES])
-    likeness = _likeness_of_ink(edges[::5], centre, _unit(directions.astype(np.float32)))
+    likeness = _likeness_of_ink(edges[::5], centre, unit_rows(directions.astype(np.float32)))
     return KnownPictures(False, centre, directions, float(np.quantile(likeness, _SHARE_MARKED)))
