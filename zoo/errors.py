@@ -47,6 +47,14 @@ def unknown(
     return ZooError(message)
 
 
+def needs_full_install(module: object) -> ZooError:
+    """The error of the light install, which only predicts and serves."""
+    return ZooError(
+        f"this needs {module}, which is not installed. The light install only predicts and serves. "
+        "To train or convert a model, run this in the folder of the zoo's source: pip install ."
+    )
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

@@ -2,6 +2,7 @@
 
 import atexit
 import errno
+import importlib.util
 import os
 import signal
 import sys
@@ -10,9 +11,10 @@ from typing import NoReturn
 
 import typer
 
-from zoo.cli import explaining, importing, inspecting, predicting, searching, training
-from zoo.errors import Interrupted, ZooError
+from zoo.cli import explaining, importing, inspecting, predicting, searching, serving, training
+from zoo.errors import Interrupted, ZooError, needs_full_install
 
+_NEED_KERAS = ("train", "rate", "search", "audit", "import")
 app = typer.Typer(
     help="Train, check and deploy Keras models.",
     no_args_is_help=True,
@@ -21,6 +23,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+@app.callback()
+def _before_any_command(context: typer.Context) -> None:
+    """In the light install, a command that trains stops before it reads any data or makes a folder."""
+    if context.invoked_subcommand in _NEED_KERAS and not importlib.util.find_spec("keras"):
+        raise needs_full_install("keras")
+
+
 app.command()(training.train)
 app.command()(training.rate)
 app.command()(searching.search)
@@ -29,6 +40,7 @@ app.command()(inspecting.show)
 app.command()(inspecting.compare)
 app.command()(predicting.evaluate)
 app.command()(predicting.predict)
+app.command()(serving.serve)
 app.command()(explaining.explain)
 app.command()(explaining.audit)
 app.command()(explaining.embed)
@@ -48,6 +60,10 @@ def run(arguments: list[str] | None = None) -> int:
         return int(leaving.code or 0)
     except ZooError as error:
         message = str(error)
+    except ModuleNotFoundError as error:
+        if importlib.util.find_spec("keras"):
+            raise
+        message = str(needs_full_install(error.name))
     except OSError as error:
         message = f"{error.strerror or error}" + (f": {error.filename}." if error.filename else ".")
         if error.errno in (errno.ENOSPC, errno.EDQUOT):

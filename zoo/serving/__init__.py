@@ -1,0 +1,1 @@
+"""`zoo serve`: a model behind HTTP, and a page to try it on. No Keras here."""
