@@ -293,3 +293,21 @@ def test_linear_classifiers_match_scikit_learn(data, recipe, file):
     assert log_loss(train.y, np.asarray(trainer.model(train.x))) == pytest.approx(
         log_loss(train.y, theirs.predict_proba(scaled)), rel=0.02
     )
+
+
+def test_a_spreadsheets_numbers_for_dates_are_dates_in_a_column_that_is_named_so():
+    rows = [[45292 + 3 * n, 45292 + n * n, 45292 + n * n, n % 2] for n in range(40)]
+    header = ["Order Date", "income", "sales to date", "y"]
+    serials = dataset("table", written(as_csv(rows, header)))
+    for row in rows:
+        row[0] = datetime.date(1899, 12, 30) + datetime.timedelta(row[0])
+    assert [column.kind for column in serials.input.columns[:3]] == ["date", "number", "number"]
+    assert np.array_equal(serials.train.x, dataset("table", written(as_csv(rows, header))).train.x)
+
+
+def test_each_column_of_a_very_wide_table_is_read_as_itself():
+    x = np.random.default_rng(0).normal(size=(30, 150)).round(3)
+    rows = [[*row, "ab"[n % 2]] for n, row in enumerate(x.tolist())]
+    rows[3][70] = f"{rows[3][70]} €"
+    data = dataset("table", written(as_csv(rows, [*(f"x{n}" for n in range(150)), "y"])))
+    assert np.array_equal(data.train.x, np.float32(x[data.train.rows]))

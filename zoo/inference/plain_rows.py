@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from zoo.data.tables.cells import category_number, name_key, parse_date
-from zoo.data.tables.encoding import Encoding, Values
+from zoo.data.tables.cells import LARGEST, category_number, name_key, parse_date
+from zoo.data.tables.encoding import Values, encoding_of
 from zoo.data.tables.from_python import as_cell
 from zoo.inference.preparing import Batch
 from zoo.runs.card import Column, Input
 
 _PLAIN = (str, float, int, bool, type(None))
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 class _NotPlain(Exception):
@@ -27,14 +26,14 @@ def _number(value: Any, column: Column) -> float:
     if column.kind == "date" and isinstance(value, str):
         if (days := parse_date(value, True)) is not None and days == parse_date(value, False):
             return days
-    elif column.kind == "number" and (type(value) is int or isinstance(value, float)) and not abs(value) > _LARGEST:
+    elif column.kind == "number" and (type(value) is int or isinstance(value, float)) and not abs(value) > LARGEST:
         return value
     raise _NotPlain
 
 
 class PlainRows:
     def __init__(self, described: Input) -> None:
-        self.encoding = Encoding(described.columns)
+        self.encoding = encoding_of(described)
         self._codes = [lru_cache(1024, typed=True)(partial(self._code, known)) for known in self.encoding.numbers]
         self._keys = lru_cache(16)(self._matched)
 

@@ -178,7 +178,7 @@ class Predictor:
             return self._heat_maps(x, outputs.argmax(axis=1) if outputs.shape[1] == len(self.classes) else columns)
         assert self.knowledge.background
         columns, slices = self.task.explained(outputs), self._rows.encoding.slices
-        return self.knowledge.background.contributions(self.network, x, columns, slices)
+        return self.knowledge.background.contributions(self.network, x, outputs, columns, slices)
 
     def explain(self, inputs: Any) -> np.ndarray:
         """For pictures, heat maps from 0 to 1 of what speaks for the likeliest class: (n, rows, columns).

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from zoo.data.labels import ANSWERS
-from zoo.data.tables.cells import EMPTY_SPELLINGS, category_number
-from zoo.data.tables.encoding import UNSEEN, Encoding
+from zoo.data.tables.cells import EMPTY_SPELLINGS, UNSEEN, category_number
+from zoo.data.tables.encoding import Encoding, encoding_of
 from zoo.errors import ZooError
 from zoo.formats.onnx_files.parts import part_of
 from zoo.formats.onnx_files.sketch import ML, Sketch, declare_operators, float_rows
@@ -23,7 +22,7 @@ _ENCODED = PREPARED + INPUTS[0]
 def _spellings(column: Column, numbers: dict[str, int]) -> dict[str, int]:
     """ONNX cannot tidy text, so it is given the training file's spellings and the usual others."""
     texts = {*numbers, *column.spellings, *EMPTY_SPELLINGS, *(f"{text}.0" for text in numbers if text.isdecimal())}
-    texts |= {text.strip() for text in texts} | (ANSWERS.keys() & numbers.keys())
+    texts |= {text.strip() for text in texts}
     texts |= {change(text) for text in texts for change in (str.lower, str.upper, str.title, str.capitalize)}
     texts |= {spaced for text in texts for spaced in (f" {text}", f"{text} ")} if len(texts) < 2000 else set()
     return {text: category_number(text, numbers) for text in sorted(texts)}
@@ -73,7 +72,7 @@ def _require_same_encoding(model: onnx.ModelProto, encoding: Encoding) -> None:
 
 
 def taking_raw_columns(model: onnx.ModelProto, _path: Path, described: Input) -> onnx.ModelProto:
-    graph, encoding = model.graph, Encoding(described.columns)
+    graph, encoding = model.graph, encoding_of(described)
     nodes, names = list(graph.node), {column.name for column in encoding.columns}
     # Columns and the model's own values share one set of names.
     inner = {name: f"zoo/{name}" for node in nodes for name in (*node.input, *node.output) if name in names}

@@ -9,7 +9,7 @@ import numpy as np
 
 from zoo._utils.console import say
 from zoo.data.tables.cells import tidy
-from zoo.data.tables.encoding import Encoding, Values, matched_columns, read_values, used_columns
+from zoo.data.tables.encoding import Values, encoding_of, matched_columns, read_values, used_columns
 from zoo.data.tables.from_python import table_from_python
 from zoo.data.tables.opening import open_like
 from zoo.data.tables.reading import Reader
@@ -30,7 +30,7 @@ def table_batches(source: Any, described: Input) -> Iterator[tuple[list[str], np
         reader = Reader(
             table, [*skipped, *labelled_totals(table, sorted(numeric)[:3] if is_file else ())], like=described
         )
-        encoding = Encoding(described.columns)
+        encoding = encoding_of(described)
         for rows, values in read_values(reader, described, encoding):
             ids = list(
                 map(str, range(rows.start + 1, rows.stop + 1))

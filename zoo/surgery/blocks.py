@@ -18,6 +18,7 @@ from zoo.surgery.layer_names import (
     PROJECTION,
     SHARED_EMBEDDING,
     STAGES,
+    TREE_HEAD,
 )
 
 
@@ -74,7 +75,7 @@ def _head(graph: Graph) -> list[Step]:
         return graph.after({step.inputs[0] for step in projections})
     if features := feature_steps(graph):
         after = set(graph.after({step.outputs[0] for step in features}))
-        return [step for step in steps if step in after or "head_trees" in step.layer.name]
+        return [step for step in steps if step in after or TREE_HEAD in step.layer.name]
     last = max((index for index, step in enumerate(steps) if has_kernel(step)), default=0)
     # A model that ends in a feature map or its average, as with `include_top=False`, has no head.
     is_head = isinstance(steps[last].layer, keras.layers.Dense) or (

@@ -38,6 +38,8 @@ CHANNEL_MIXER = "block1_channels"
 
 FIXED = "_fixed_"
 """In the name of a layer whose weights are set from the data, and would be ruined by training."""
-TREES = f"head_trees{FIXED}"
+TREE_HEAD = "head_trees"
+"""In the names of the layers beside a table's network: boosted trees, a linear model, and their shares."""
+TREES = f"{TREE_HEAD}{FIXED}"
 BLOCK = re.compile(r"(?:^|_)(block\d+)_")
 MEMBER_PREFIX = r"(member\d+_)?"

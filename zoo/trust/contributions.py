@@ -27,8 +27,10 @@ class Background:
     average: np.ndarray
     """The mean training row, and the mean prediction."""
 
-    def contributions(self, model: Model, x: np.ndarray, outputs: np.ndarray, slices: list[slice]) -> np.ndarray:
-        """`outputs` says which output to explain in each row. The result adds up to that, less its average."""
+    def contributions(
+        self, model: Model, x: np.ndarray, outputs: np.ndarray, explained: np.ndarray, slices: list[slice]
+    ) -> np.ndarray:
+        """`explained` says which of each row's `outputs` to explain. The result adds up to that, less its average."""
         owners, count = _owners(slices), len(slices)
         orders = min(max(_CALLS_A_ROW // count // 2 * 2, 4), len(self.rows))
         starts = self.rows[((np.arange(orders) + 0.5) * len(self.rows) / orders).astype(int)]
@@ -40,12 +42,12 @@ class Background:
             for rows in (slice(first, first + size) for first in range(0, len(x), size)):
                 mixed = np.where(is_replaced, x[rows, None], start)
                 answers = model(mixed.reshape(-1, x.shape[1])).reshape(len(mixed), count + 1, -1).astype(np.float64)
-                found[rows] += np.diff(answers[np.arange(len(mixed)), :, outputs[rows]])[:, turns] / orders
+                found[rows] += np.diff(answers[np.arange(len(mixed)), :, explained[rows]])[:, turns] / orders
 
         # Those few rows are not quite the average one. The slopes at the mean make up most of that, column by column.
         nudged = model(np.where(owners == np.arange(-1, count)[:, None], starts.mean(axis=0), self.mean))
-        found += (nudged[1:] - nudged[0]).T[outputs]
-        rest = model(x)[np.arange(len(x)), outputs] - self.average[outputs] - found.sum(axis=1)
+        found += (nudged[1:] - nudged[0]).T[explained]
+        rest = outputs[np.arange(len(x)), explained] - self.average[explained] - found.sum(axis=1)
         sizes = np.abs(found) + 1e-30
         return found + rest[:, None] * sizes / sizes.sum(axis=1, keepdims=True)
 

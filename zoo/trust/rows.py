@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from zoo.data.examples import Examples
-from zoo.data.tables.encoding import UNSEEN, UNSEEN_EMPTY, Encoding, Values
+from zoo.data.tables.cells import UNSEEN, UNSEEN_EMPTY
+from zoo.data.tables.encoding import Encoding, Values
 
 _REACH = 1.0
 """A number is far outside if it lies beyond the training range by this many times that range."""

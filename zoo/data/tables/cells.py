@@ -53,12 +53,21 @@ _DATE = re.compile(
 _DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(-?)(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(am|pm)?", re.ASCII)
 _EPOCH = date(1970, 1, 1).toordinal()
 _LONGEST = 64
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
+_SERIALS = range(25_569, 73_051)
+"""A spreadsheet's numbers for the days from 1970 to 2099."""
+LARGEST = 3.4028234663852886e38
+"""Of float32."""
+UNSEEN, UNSEEN_EMPTY = -1, -2
+"""In place of a category's number."""
 
 
 def tidy(cell: Cell) -> str:
     """The cell without stray spaces, in one Unicode form. A whole number has no decimal point."""
     if not isinstance(cell, str):
         return str(int(cell)) if cell.is_integer() else repr(cell)
+    if cell.isascii():
+        return " ".join(cell.split())
     return " ".join(unicodedata.normalize("NFKC", cell).replace("−", "-").replace("\u200b", "").split())
 
 
@@ -90,7 +99,7 @@ def category_key(cell: Cell, known: Container[str]) -> str:
 
 
 def category_number(cell: Cell, numbers: Mapping[str, int]) -> int:
-    return numbers.get(category_key(cell, numbers), -1)
+    return numbers.get(category_key(cell, numbers), UNSEEN)
 
 
 def _seconds(text: str) -> float | None:
@@ -110,6 +119,8 @@ def parse_number(cell: Cell, decimal: str, unit: str = "") -> float | None:
     """None if it is no finite number. Currency signs, per cent signs and thousands marks are passed over."""
     if not isinstance(cell, str):
         return cell if math.isfinite(cell) else None
+    if decimal == "." and _PLAIN_NUMBER.fullmatch(cell):
+        return float(cell)
     text = tidy(cell).replace("’", "'").removesuffix(unit).rstrip()
     if len(text) > _LONGEST:
         return None
@@ -161,6 +172,12 @@ def parse_date(cell: Cell, day_first: bool) -> float | None:
         return None
     ahead = int(f"{zone}1") * (int(zone_hours) * 60 + int(zone_minutes or 0)) if zone else 0
     return days + (hours * 60 + int(minute or 0) - ahead + int(seconds or 0) / 60) / 1440
+
+
+def parse_serial(cell: Cell) -> float | None:
+    """Days since 1970, from a spreadsheet's number for a date, such as 45292."""
+    number = parse_number(cell, ".")
+    return number - _SERIALS.start if number is not None and int(number) in _SERIALS else None
 
 
 def is_date(cell: Cell) -> bool:

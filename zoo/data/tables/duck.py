@@ -30,6 +30,7 @@ from zoo.data.tables.table import Declared, Table
 from zoo.errors import ZooError
 
 _MEGABYTES = 320
+_COLUMNS_AHEAD, _MOST_ROWS_AHEAD = 32, 5000
 
 
 def _literal(path: Path) -> str:
@@ -61,6 +62,7 @@ class DuckTable(Table):
     def __init__(self, title: str, paths: list[Path], header: str, expected: Collection[str]) -> None:
         super().__init__(title, [], True, [])
         self._folder = scratch_folder()
+        self._read_ahead: dict[tuple[str, int, range], np.ndarray] = {}
         settings = {
             "memory_limit": f"{_MEGABYTES}MB",
             "temp_directory": self._folder.name,
@@ -164,17 +166,27 @@ class DuckTable(Table):
             query += f" AND rowid % {rows.step} = {rows.start % rows.step}" if rows.step > 1 else ""
         return self._database.execute(query).fetchnumpy()
 
+    def _column(self, expression: str, column: int, rows: range) -> np.ndarray:
+        """`expression` has {0} for the column. A query on a wide table is slow to plan, so it reads ahead."""
+        if (expression, column, rows) not in self._read_ahead:
+            is_worth_it = len(self.names) > 4 * _COLUMNS_AHEAD and len(rows) <= _MOST_ROWS_AHEAD
+            columns = range(column, min(column + (_COLUMNS_AHEAD if is_worth_it else 1), len(self.names)))
+            chosen = ", ".join(f"{expression.format(f'c{each}')} AS found{each}" for each in columns)
+            found = self._query(f"SELECT {chosen} FROM cells", rows)
+            self._read_ahead = {(expression, each, rows): found[f"found{each}"] for each in columns}
+        return self._read_ahead.pop((expression, column, rows))
+
     def cells(self, column: int, rows: range) -> list[Cell]:
-        return self._query(f"SELECT coalesce(c{column}, '') AS cell FROM cells", rows)["cell"].tolist()
+        return self._column("coalesce({0}, '')", column, rows).tolist()
 
     def rows_matching(self, column: int, pattern: str) -> dict[int, str]:
         query = f"SELECT rowid, c{column} FROM cells WHERE regexp_matches(c{column}, ?) ORDER BY rowid"
         return dict(self._database.execute(query, [pattern]).fetchall())
 
     def plain_numbers(self, column: int, rows: range, decimal: str) -> tuple[np.ndarray, dict[int, Cell]]:
-        plain = f"c{column}" if decimal == "." else f"translate(c{column}, ',.', '.,')"
-        number = f"CASE WHEN c{column} IS NULL THEN 'nan' ELSE coalesce(try_cast({plain} AS DOUBLE), 'inf') END"
-        values = self._query(f"SELECT ({number})::DOUBLE AS n FROM cells", rows)["n"]
+        plain = "{0}" if decimal == "." else "translate({0}, ',.', '.,')"
+        number = f"CASE WHEN {{0}} IS NULL THEN 'nan' ELSE coalesce(try_cast({plain} AS DOUBLE), 'inf') END"
+        values = self._column(f"({number})::DOUBLE", column, rows)
         if not (odd := np.flatnonzero(np.isinf(values))).size:
             return values, {}
         cells = self.cells(column, rows)

@@ -1,5 +1,6 @@
 """From a column's values to the numbers that a model takes, as the card describes."""
 
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from zoo.data.labels import ANSWERS
+from zoo.data.tables.cells import UNSEEN_EMPTY
 from zoo.data.tables.reading import Reader
 from zoo.data.tables.table import Table
 from zoo.errors import ZooError, listing
@@ -16,7 +18,7 @@ from zoo.runs.card import Column, Input
 
 TARGET = "the target"
 _PERIODS = {"year": 365.2425, "week": 7.0, "day": 1.0}
-UNSEEN, UNSEEN_EMPTY = -1, -2
+
 
 Operation = Callable[..., Any]
 _NUMPY: dict[str, Operation] = {
@@ -99,6 +101,17 @@ class Encoding:
         if "flag" in self._parts:
             found.append(op("Columns", empty, self._parts["flag"][0]))
         return found
+
+
+_encodings: dict[int, Encoding] = {}
+
+
+def encoding_of(described: Input) -> Encoding:
+    """A trained model's. With large categories it takes a while to make, so it lives as long as `described` does."""
+    if (key := id(described)) not in _encodings:
+        _encodings[key] = Encoding(described.columns)
+        weakref.finalize(described, _encodings.pop, key)
+    return _encodings[key]
 
 
 def _inputs_of(column: Column, effects: list[float]) -> Iterator[tuple[str, Any]]:

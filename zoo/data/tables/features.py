@@ -11,8 +11,8 @@ from zoo.data.disk import READ_BYTES, Rows, spooled
 from zoo.data.identities import Identities, blocks_of, identify_rows, row_keys
 from zoo.data.labels import ANSWERS
 from zoo.data.tables import effects
-from zoo.data.tables.cells import label_key, name_key
-from zoo.data.tables.encoding import UNSEEN, Encoding, category_numbers
+from zoo.data.tables.cells import UNSEEN, label_key, name_key
+from zoo.data.tables.encoding import Encoding, category_numbers
 from zoo.data.tables.reading import Reader
 from zoo.errors import ZooError
 from zoo.runs.card import Column
@@ -20,7 +20,7 @@ from zoo.runs.card import Column
 MAX_INPUTS = 20_000
 _MOST_LABELS = 100_000
 _MEDIAN_ROWS = 50_000
-GIVES_AWAY = 0.95
+_GIVES_AWAY = 0.95
 _SEED = (0, 30)
 """Not a plain 0, from which a made-up table's own columns may have been drawn."""
 
@@ -171,20 +171,20 @@ def identify(parsed: Parsed, y: np.ndarray) -> tuple[Identities, np.ndarray | No
     return identify_rows(parsed.values, np.concatenate(list(map(keys, blocks_of(parsed.values)))), y)
 
 
-def gives_away(values: np.ndarray, y: np.ndarray) -> bool:
+def _gives_away(values: np.ndarray, y: np.ndarray) -> bool:
     """Whether, sorted by these values, each row's target is all but its neighbour's."""
     ordered = y[np.argsort(values, kind="stable")]
     if y.dtype.kind == "f":
         steps = np.mean(np.diff(ordered, axis=0) ** 2, axis=0) / np.maximum(ordered.var(axis=0), 1e-30)
-        return bool(1 - 2.5 * steps.min() >= GIVES_AWAY)
+        return bool(1 - 2.5 * steps.min() >= _GIVES_AWAY)
     sizes = np.bincount(ordered[1:])
     # Even a perfect column has one unlike neighbour where each class begins.
     alike = np.bincount(ordered[1:], ordered[1:] == ordered[:-1])[sizes > 1] / (sizes[sizes > 1] - 1)
-    return bool(len(alike) and alike.mean() >= GIVES_AWAY)
+    return bool(len(alike) and alike.mean() >= _GIVES_AWAY)
 
 
 def giveaways(parsed: Parsed, train_rows: np.ndarray, y: np.ndarray) -> list[str]:
     """The columns that alone all but tell the target."""
     rows = np.random.default_rng(0).permutation(train_rows[:: -(-len(train_rows) // 20_000)])
     columns = zip(parsed.values[rows].T, parsed.columns, strict=True)
-    return [column.name for values, column in columns if len(rows) >= 30 and gives_away(values, y[rows])]
+    return [column.name for values, column in columns if len(rows) >= 30 and _gives_away(values, y[rows])]

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
 from zoo.data.labels import ANSWERS
-from zoo.data.tables.cells import Cell, is_date, is_empty, is_number, label, tidy, unit_of
+from zoo.data.tables.cells import Cell, is_date, is_empty, is_number, label, parse_number, parse_serial, tidy, unit_of
 
 _ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "#", "unnamed"}
 _ENTITIES = {
@@ -14,6 +16,7 @@ _ENTITIES = {
     "household", "employee", "session", "device",
 }  # fmt: skip
 _PLACES = {"region", "country", "continent", "market", "territory", "geo", "geography", "zone", "area", "iso"}
+_DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha"}
 _MANY = 20
 
 
@@ -35,6 +38,7 @@ class Profile:
     sample: list[Cell]
     rows: int = 0
     """How many the whole table has."""
+    _numbers: dict[str, np.ndarray] = field(default_factory=dict, init=False)
 
     @cached_property
     def counts(self) -> Counter[Cell]:
@@ -46,6 +50,12 @@ class Profile:
         some = list(self.counts)[:50]
         units = {unit_of(cell) for cell in some} - {""}
         return units.pop() if len(units) == 1 and sum(bool(unit_of(cell)) for cell in some) * 2 > len(some) else ""
+
+    def numbers(self, decimal: str) -> np.ndarray:
+        """For each of `counts`, with NaN where it is none."""
+        if decimal not in self._numbers:
+            self._numbers[decimal] = np.array([parse_number(cell, decimal, self.unit) for cell in self.counts], float)
+        return self._numbers[decimal]
 
     @property
     def has_na_code(self) -> bool:
@@ -70,7 +80,17 @@ class Profile:
                 " " in tidy(cell) and bool(unit_of(cell)) and len(self.counts) > _MANY
             )
 
-        return bool(self.counts) and self._mostly([fits(cell) for cell in self.counts])
+        are_plain = (~np.isnan(self.numbers("."))).tolist()
+        return bool(self.counts) and self._mostly(
+            [is_plain or fits(cell) for cell, is_plain in zip(self.counts, are_plain, strict=True)]
+        )
+
+    @property
+    def has_serial_dates(self) -> bool:
+        """It is named as a date, and holds the numbers that a spreadsheet has for dates."""
+        words = set(words_of(self.name))
+        is_named = bool(_DATE_WORDS & words) and "to" not in words  # "Sales to date" is an amount.
+        return is_named and all(parse_serial(cell) is not None or is_date(cell) for cell in self.counts)
 
     @property
     def is_named_as_id(self) -> bool:
@@ -81,12 +101,9 @@ class Profile:
     @cached_property
     def counts_rows(self) -> bool:
         """Whole numbers that are all different and leave few gaps: from the start, or in order over many rows."""
-        texts = list(map(label, self.sample))
-        if (
-            len(texts) < _MANY
-            or len(set(texts)) < len(texts)
-            or not all(re.fullmatch(r"\d{1,18}", each) for each in texts)
-        ):
+        if len(self.sample) < _MANY or not all(re.fullmatch(r"\d{1,18}", label(cell)) for cell in self.sample):
+            return False
+        if len(set(texts := list(map(label, self.sample)))) < len(texts):
             return False
         numbers = list(map(int, texts))
         rises, starts_low = numbers == sorted(numbers), min(numbers) <= 1 + self.rows // 200
@@ -111,6 +128,8 @@ class Profile:
         if not any(map(label, set(self.sample))):
             return "empty"
         if self.counts and not self.is_numeric and self._mostly([is_date(cell) for cell in self.counts]):
+            return "date"
+        if self.counts and self.has_serial_dates:
             return "date"
         is_code = bool({"zip", "zipcode", "postcode", "postal", "plz"} & set(words_of(self.name)))
         if not is_code and self._is_id():

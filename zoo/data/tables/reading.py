@@ -8,7 +8,9 @@ import numpy as np
 
 from zoo.data.labels import ANSWERS
 from zoo.data.tables.cells import (
+    LARGEST,
     NA_CODE,
+    UNSEEN,
     Cell,
     category_key,
     is_empty,
@@ -16,6 +18,7 @@ from zoo.data.tables.cells import (
     name_key,
     parse_date,
     parse_number,
+    parse_serial,
     tidy,
 )
 from zoo.data.tables.kinds import Profile
@@ -23,8 +26,6 @@ from zoo.data.tables.missing import missing_codes
 from zoo.data.tables.table import Table
 from zoo.errors import ZooError
 from zoo.runs.card import Column, Input
-
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 def _evidence(
@@ -131,6 +132,7 @@ class Reader:
         if column.kind == "date":
             values, others = np.empty(len(rows)), dict(enumerate(self.table.cells(index, rows)))
             parsed = {cell: parse_date(cell, bool(column.day_first)) for cell in set(others.values())}
+            parsed |= {cell: parse_serial(cell) for cell, days in parsed.items() if days is None}
         else:
             mark, unit = column.decimal or ".", self.profile(index).unit
             values, others = self.table.plain_numbers(index, rows, mark)
@@ -144,7 +146,7 @@ class Reader:
                     rows[place], column, cell, len(rows) - sum(each in odd for each in others.values()), len(rows)
                 )
         values[list(others)] = np.array([parsed[cell] for cell in others.values()], float)
-        if (huge := np.abs(values) > _LARGEST).any():
+        if (huge := np.abs(values) > LARGEST).any():
             raise ZooError(
                 f'{self.table.place(rows[int(huge.argmax())])}, column "{column.name}": the number is too large.'
             )
@@ -164,7 +166,7 @@ class Reader:
         cells, known = self.table.cells(index, rows), {}
         for cell in dict.fromkeys(cells):
             key = category_key(cell, numbers)
-            known[cell] = numbers.setdefault(key, len(numbers)) if len(numbers) < room else numbers.get(key, -1)
+            known[cell] = numbers.setdefault(key, len(numbers)) if len(numbers) < room else numbers.get(key, UNSEEN)
         if room and len(self.spellings[index]) < room:
             self.spellings[index].update(cell for cell in known if isinstance(cell, str))
         return np.fromiter(map(known.__getitem__, cells), np.int32, len(cells))
@@ -186,8 +188,8 @@ class Reader:
             return next((column.missing for column in self.like.columns if name_key(column.name) == key), [])
         if not isinstance(self.missing, str):
             return list(self.missing)
-        profile, mark = self.profile(index), self.decimal_of(index)
-        numbers = np.array([parse_number(cell, mark, profile.unit) for cell in profile.counts], float)
+        profile = self.profile(index)
+        numbers = profile.numbers(self.decimal_of(index))
         return missing_codes(np.repeat(numbers, list(profile.counts.values())))
 
     def settled(self, index: int, column: Column) -> Column:

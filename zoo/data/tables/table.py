@@ -12,7 +12,7 @@ from zoo.errors import ZooError, unknown
 
 Declared = Literal["number", "category", "list"]
 SAMPLE_ROWS = 2000
-_CELLS_A_CHUNK = 2**21
+_SAMPLE_CELLS, _CELLS_A_CHUNK = 400_000, 2**21
 
 
 class Table:
@@ -52,8 +52,9 @@ class Table:
 
     @property
     def sample_rows(self) -> range:
-        """Rows from all over the table."""
-        return range(0, self.count, (self.count // SAMPLE_ROWS) | 1)
+        """Rows from all over the table, and fewer of a very wide one."""
+        wanted = int(np.clip(_SAMPLE_CELLS // max(len(self.names), 1), SAMPLE_ROWS // 10, SAMPLE_ROWS))
+        return range(0, self.count, (self.count // wanted) | 1)
 
     def chunks(self, width: int = 1) -> Iterator[range]:
         size = int(np.clip(_CELLS_A_CHUNK // max(width, 1), 256, 2**17))

@@ -14,7 +14,7 @@ _TOTAL = re.compile(
     r"(?i)(?P<word>(grand |sub-? ?)?(totals?|sum|summe|gesamt|average|mean))"
     r"( \(.*| (of|for|all) .*|:.*)?|.+ (sub)?total:?"
 )
-_MOST_COLUMNS, _ROWS_TRIED = 30, 200
+_MOST_COLUMNS, _ROWS_TRIED, _TALL = 30, 200, 100_000
 
 
 def decorations(table: Table) -> dict[int, str]:
@@ -100,9 +100,14 @@ def _ends_in_sums(table: Table, marked: np.ndarray) -> bool:
     """Whether the last row, which has no label, holds the sums of the columns."""
     columns, last = range(min(len(table.names), _MOST_COLUMNS)), np.array([table.count - 1])
 
+    def least_sum(tail: np.ndarray) -> float:
+        """The last rows may cancel each other out, but the sum of very many is far larger than any of them."""
+        is_tall = table.count > _TALL and not len(marked)
+        return max(0.999 * abs(tail.sum()) / (1 + bool(len(marked))), 2 * np.abs(tail).max() * is_tall)
+
     def stands_out(column: int) -> bool:
         tails = _readings(table, column, range(max(table.count - _ROWS_TRIED, 0), table.count))
-        return any(abs(tail[-1]) >= 0.999 * abs(tail[:-1].sum()) / (1 + bool(len(marked))) > 0 for tail in tails)
+        return any(abs(tail[-1]) >= least_sum(tail[:-1]) > 0 for tail in tails)
 
     if table.count < 5 or not any(map(stands_out, columns)):
         return False
