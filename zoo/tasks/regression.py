@@ -20,7 +20,7 @@ from zoo.surgery.layer_names import OUTPUT, Tensor
 from zoo.tasks.base import Columns, Measures, Task
 
 MOST_NUMERIC_CLASSES = 20
-_REACH, _SKEWED = 2, 1.0
+_REACH, _SKEWED, _SHARP_BEND = 2, 1.0, 20
 
 
 def _numbers_are_classes(values: np.ndarray) -> bool:
@@ -41,6 +41,12 @@ def _numbered(count: int) -> list[str]:
 def _in_standard_units(y: Tensor, predicted: Tensor, objective: Objective) -> tuple[Tensor, Tensor]:
     """So that one rate suits every target, and several targets count alike."""
     return keras.ops.divide(y, objective.units), keras.ops.divide(predicted, objective.units)
+
+
+def _as_rates(y: Tensor, predicted: Tensor, objective: Objective) -> tuple[Tensor, Tensor]:
+    """The Poisson loss takes the log of a prediction, so one that is near or below zero is bent up."""
+    y, predicted = _in_standard_units(y, predicted, objective)
+    return y, keras.ops.softplus(_SHARP_BEND * predicted) / _SHARP_BEND
 
 
 class Regression(Task):
@@ -121,7 +127,8 @@ class Regression(Task):
         if any(word in name for word in ("categorical", "binary", "divergence", "classifier")):
             raise unsuited(fit, cls.name)
         no_labels = fit.model_copy(update={"label_smoothing": 0.0})
-        return make_objective(name, no_labels, _in_standard_units, has_logits=False, units=spec.target_scale)
+        align = _as_rates if name == "poisson" and not spec.log_link else _in_standard_units
+        return make_objective(name, no_labels, align, has_logits=False, units=spec.target_scale)
 
     @classmethod
     def stock_loss(cls, outputs: int) -> str:
