@@ -60,6 +60,17 @@ def beside_boosting(bench: Bench) -> Iterator[Row]:
     yield at_most("Time for the ten, as a share of CatBoost's", seconds / catboost.seconds, 0.67, "", detail)
 
 
+def _uncalibrated(bench: Bench, test: Path) -> Path:
+    name, settings = f"uncalibrated-{test.parent.name}", ("--set=data.test=0", "--set=calibrate=false")
+    return bench.train(name, "table", "--data", test.with_name("train.csv"), *settings)[1].path
+
+
+def _error_by_luck(chances: np.ndarray) -> float:
+    """The calibration error that chances which are exactly right would show on so few rows."""
+    draws = np.random.default_rng(0).random((100, len(chances)))
+    return statistics.mean(calibration_error(chances, draw < chances) for draw in draws)
+
+
 def _first_row(test: Path) -> dict[str, object]:
     with test.open() as file:
         row = next(csv.DictReader(file))
@@ -70,7 +81,7 @@ def _first_row(test: Path) -> dict[str, object]:
 
 
 def trust(bench: Bench) -> Iterator[Row]:
-    errors, marked, slowest_row, slowest_reasons = [], {}, 0.0, 0.0
+    errors, by_luck, losses, marked, slowest_row, slowest_reasons = [], [], [], {}, 0.0, 0.0
     for run, test in _trained(bench, 0)[1].items():
         predictor, truth, row = zoo.Predictor(run), _truth(test), _first_row(test)
         outputs, marked[run.name] = predictor.predict(test), 100 * predictor.unfamiliar(test).mean()
@@ -80,13 +91,23 @@ def trust(bench: Bench) -> Iterator[Row]:
         slowest_reasons = max(slowest_reasons, seconds_of(lambda x=x, call=predictor.explain: call(x), 1, warm=False))
         if predictor.classes:
             y = np.array([predictor.classes.index(each) for each in truth])
-            errors.append(calibration_error(*predictor.task.claims(y, outputs)))
+            chances, are_true = predictor.task.claims(y, outputs)
+            errors.append(calibration_error(chances, are_true))
+            by_luck.append(_error_by_luck(chances))
+            losses.append(_loss(run, test) / _loss(_uncalibrated(bench, test), test))
         elif len(truth) >= 1000:
             (low, high), y = predictor.interval(test, 0.9), np.array(truth, float)[:, None]
             covered, constant = np.mean((low <= y) & (y <= high)), 2 * np.quantile(np.abs(y - outputs), 0.9)
             yield shown(f"{run.name}: rows inside their 90% interval", f"{covered:.1%}")
             yield at_most("Its mean width, against a constant one that holds 90%", np.mean(high - low) / constant, 1)
-    yield at_most("Calibration error, as the mean of the tables with classes", statistics.mean(errors), 0.02, "")
+    detail = f"exact chances would show {statistics.mean(by_luck):.3f}"
+    yield at_most(
+        "Calibration error, as the mean of the tables with classes", statistics.mean(errors), 0.02, "", detail
+    )
+    detail = f"from {min(losses):.3f} to {max(losses):.3f}"
+    yield at_most(
+        "Their log loss, against that with no calibration", statistics.geometric_mean(losses), 1, detail=detail
+    )
     most = max(marked, key=marked.__getitem__)
     yield at_most("Test rows marked as unfamiliar, at most", marked[most], 1, "%", most)
     yield at_most("One row from a dict, on the slowest table", 1000 * slowest_row, 0.5, " ms")

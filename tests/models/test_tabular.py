@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import keras
@@ -5,13 +6,16 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from conftest import trained, write_table
+from conftest import dataset, python, same_weights, trained, untrained, write_table
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score
 
 import zoo
 from zoo.data.examples import Examples
+from zoo.data.tables.encoding import Encoding
 from zoo.formats.onnx_files.direct import direct_model
 from zoo.models.tables.boosting import boost
+from zoo.models.tables.categories import ranking_kernel
 from zoo.models.tables.trees import tree_layers
 
 
@@ -32,7 +36,8 @@ def test_the_layers_and_the_onnx_trees_give_what_scikit_learn_does(rows, kind):
         "classes": (noisy.argmax(axis=1), 3),
         "softmax of two": ((noisy[:, 0] > 0).astype(int), 2),
     }[kind]
-    boosted = boost(examples(x, y), examples(x[:50], y[:50]), width, kind != "numbers", seed=0)
+    splits = [(examples(x[n:], y[n:]), examples(x[:50], y[:50])) for n in range(3 if rows < 3000 else 1)]
+    boosted = boost(splits, width, kind != "numbers", seed=0)
     forest, inputs = boosted.forest(), keras.Input((3,), name="input")
     on_edges = np.resize(x, (len(forest.columns), 3))
     on_edges[np.arange(len(on_edges)), forest.columns[:, 0]] = forest.thresholds[:, 0]
@@ -166,3 +171,62 @@ def test_codes_whose_rows_share_a_target_stay_ids():
     code = np.repeat(np.arange(300), 4)
     file = write_table("t.csv", {"ref": np.char.add("R", code.astype(str)), "x": np.sin(range(1200)), "y": code % 2})
     assert trained("table", file, fit__steps=1, model__trees=False).dataset.input.columns[0].reason == "an id"
+
+
+@pytest.mark.parametrize("task", ["numbers", "classes"])
+def test_a_few_rows_of_a_linear_problem_are_fitted_as_a_linear_model_fits_them(task):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2060, 4)).round(3)
+    y = x[:, 0] + x[:, 1] + 0.3 * rng.normal(size=len(x))
+    y, peer = (y, Ridge()) if task == "numbers" else (y > 0, LogisticRegression())
+    file = write_table("t.csv", dict(zip("abcd", x[:60].T, strict=True)) | {"y": y[:60]})
+    trainer = trained("table", file, data__test=0)
+    found = np.asarray(trainer.model(np.float32(x[60:])))[:, -1]
+    score = r2_score(y[60:], found) if task == "numbers" else np.mean((found > 0.5) == y[60:])
+    assert trainer.recipe.plan == f"few_rows_of_{task}"
+    assert score > peer.fit(x[:60], y[:60]).score(x[60:], y[60:]) - 0.05
+
+
+def test_a_length_of_the_users_own_is_still_stopped_early():
+    file = write_table("t.csv", sales(100, 0))
+    (fit,) = untrained("table", file, fit__epochs=5000).recipe.fits
+    assert fit.epochs == 5000 and fit.early_stopping
+
+
+def test_categories_reach_the_trees_in_the_order_of_their_mean_targets():
+    rng = np.random.default_rng(0)
+    town, means = rng.integers(0, 5, 400), np.array([3.0, -4.0, 1.0, -1.0, 2.0])
+    columns = {"x": rng.random(400), "town": np.array(list("abcde"))[town], "y": means[town] + rng.random(400)}
+    data = dataset("table", write_table("t.csv", columns))
+    kernel = ranking_kernel(data.train, Encoding(data.input.columns))
+    assert kernel.T.tolist() == [[1, 0, 0, 0, 0, 0], [0, 3, -2, 1, -1, 2]]
+
+
+@pytest.mark.parametrize("rate", [np.exp, lambda x: np.maximum(10 * x, 0)], ids=["skewed", "down to zero"])
+def test_the_poisson_loss_finds_the_mean_of_a_count(rate):
+    rng = np.random.default_rng(0)
+    x, later = rng.uniform(-1, 3, 2000).round(3), np.float32([[0.5], [1.5], [2.5]])
+    file = write_table("t.csv", {"x": x, "y": rng.poisson(rate(x))})
+    trainer = trained("table", file, data__task="regression", fit__loss="poisson", fit__steps=150, model__trees=False)
+    np.testing.assert_allclose(trainer.model(later), rate(later), rtol=0.15)
+
+
+def test_a_run_that_is_killed_resumes_to_the_same_model(run):
+    """The process kills itself just after a checkpoint in the middle of training."""
+    program = """if True:
+        import os, signal, sys, zoo, keras
+
+        class Kill(keras.callbacks.Callback):
+            def on_epoch_end(self, epoch, logs):
+                if epoch == 5:
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+        overrides = {"data.test": 0, "checkpoint_seconds": 0.001}
+        zoo.train("table", data=sys.argv[1], overrides=overrides, out="again", callbacks=[Kill()])
+    """
+    source = run.card.data.source
+    assert python("-c", program, source).returncode == -signal.SIGKILL
+    assert list(Path("again").rglob("checkpoint-*"))
+    again = zoo.train("table", data=source, overrides={"data.test": 0}, out="again", resume=True)
+    assert same_weights(zoo.load(again.path), zoo.load(run.path)) and again.metrics == run.metrics
+    assert (again.path / "history.csv").read_bytes() == (run.path / "history.csv").read_bytes()

@@ -1,11 +1,13 @@
 """What simpler models score on a table, so that a result can be judged."""
 
-import warnings
+from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from zoo.data.examples import Dataset, Examples
-from zoo.models.tables.boosting import has_every_class, in_memory, values_of
+from zoo.data.tables.samples import has_every_class, in_memory
+from zoo.models.tables.linear import fit_linear
 from zoo.runs.card import Scores
 from zoo.tasks import task_of
 
@@ -13,16 +15,11 @@ _MOST_ROWS, _MOST_CLASSES = 20_000, 100
 
 
 def _linear_values(train: Examples, x: np.ndarray, width: int, has_classes: bool) -> np.ndarray:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression, Ridge
-
-    own, y = train.x, train.y.reshape(len(train), -1)
-
+    own = train.x
     mean, spread = own.mean(axis=0), np.where(np.isin(own, (0, 1)).all(axis=0), 1, own.std(axis=0) + np.float32(1e-30))
     own, x = (np.clip((each - mean) / spread, -10, 10) for each in (own, x))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fits = [(LogisticRegression(tol=1e-3) if has_classes else Ridge(solver="lsqr")).fit(own, each) for each in y.T]
-    return values_of(fits, x, width)
+    with threadpool_limits(1):  # On so small a problem, threads only wait for each other.
+        return fit_linear(own, replace(train, weights=None), width, has_classes)(x)
 
 
 def baselines(dataset: Dataset, examples: Examples) -> dict[str, Scores]:

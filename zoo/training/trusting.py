@@ -5,7 +5,7 @@ import numpy as np
 from zoo._utils.libraries import stock_settings
 from zoo.data.examples import Dataset, Examples
 from zoo.data.tables.encoding import Encoding
-from zoo.models.tables.boosting import in_memory
+from zoo.data.tables.samples import in_memory
 from zoo.surgery.blocks import embedding_step, own_features_step
 from zoo.surgery.graph import graph_of
 from zoo.surgery.layer_names import EMBEDDING, OWN_FEATURES

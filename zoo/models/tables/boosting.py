@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from zoo.data.examples import Examples
-from zoo.data.splits import fold_of
+from zoo.models.tables.estimators import Split, target_columns, values_of
 
-_MOST_TREES, _MOST_LOGITS, _MOST_PICKING_WEIGHTS = 1500, 50, 8_000_000
-_MOST_VALUES, _MOST_ROWS, _MOST_ROWS_BY_TREES = 10_000_000, 100_000, 25_000_000
-_LEAST_ROWS, _FEW_ROWS, _BAGS = 60, 3000, 5
+_MOST_TREES, _MOST_PICKING_WEIGHTS = 1500, 8_000_000
+_MOST_ROWS_BY_TREES = 25_000_000
+_LEAVES, _LEAVES_IN_BAGS = 31, 10
+_MORE_ROUNDS = 1.3
+"""More rows bear more rounds, and trees that are mixed with a network may follow their rows more closely."""
 
 
 @dataclass(frozen=True)
@@ -25,15 +27,6 @@ class Forest:
     values: np.ndarray
     """For each tree, leaf and logit."""
     bias: np.ndarray
-
-
-def values_of(estimators: list[Any], x: np.ndarray, width: int) -> np.ndarray:
-    """From one of scikit-learn's estimators for each column of targets: the logits, or the numbers.
-
-    Of two classes under a softmax, the first has the logit 0.
-    """
-    found = np.column_stack([getattr(each, "decision_function", each.predict)(x) for each in estimators])
-    return np.pad(found, [(0, 0), (width - found.shape[1], 0)])
 
 
 @dataclass(frozen=True)
@@ -82,13 +75,22 @@ def _write_tree(forest: Forest, number: int, logit: int, nodes: np.ndarray) -> N
     forest.values[number, : is_leaf.sum(), logit] = nodes["value"][is_leaf]
 
 
-def in_memory(examples: Examples, most_rows: int = _MOST_ROWS) -> Examples:
-    """So few that their values fit."""
-    return examples.thinned(min(most_rows, 4 * _MOST_VALUES // examples.row_bytes))
-
-
-def has_every_class(some: Examples, whole: Examples) -> bool:
-    return len(np.unique(some.y)) == len(np.unique(whole.y)) and bool(np.ptp(some.y, axis=0).all())
+def _settings(train: Examples, width: int, bags: int) -> dict[str, Any]:
+    """The rounds are bounded by time, and by the size of the layers that will stand for the trees."""
+    leaves, least_rate = (_LEAVES, 0.08) if bags == 1 else (_LEAVES_IN_BAGS, 0.1)
+    by_size = _MOST_PICKING_WEIGHTS // (leaves * train.source.shape[1])
+    most_trees = min(_MOST_TREES, by_size, _MOST_ROWS_BY_TREES // len(train))
+    rounds = int(np.clip(most_trees // (width * bags), 1, 1000))
+    return {
+        "learning_rate": float(np.clip(25 / rounds, least_rate, 0.2)),
+        "max_iter": rounds,
+        "max_leaf_nodes": leaves,
+        "max_features": 0.3,
+        "min_samples_leaf": 5 if bags == 1 else int(np.clip(len(train) // 50, 5, 10)),
+        "l2_regularization": 1.0,
+        "early_stopping": True,
+        "n_iter_no_change": 15,
+    }
 
 
 def _grown(train: Examples, watched: Examples, has_classes: bool, settings: dict[str, Any]) -> list[Any]:
@@ -98,55 +100,25 @@ def _grown(train: Examples, watched: Examples, has_classes: bool, settings: dict
     x, x_watched = train.x, watched.x
     return [
         kind(**settings).fit(x, y, train.weights, X_val=x_watched, y_val=theirs, sample_weight_val=watched.weights)
-        for y, theirs in zip(train.y.reshape(len(x), -1).T, watched.y.reshape(len(watched), -1).T, strict=True)
+        for y, theirs in zip(target_columns(train), target_columns(watched), strict=True)
     ]
 
 
-def regrown(boosted: Boosted, everything: Examples, has_classes: bool, seed: int) -> Boosted:
-    """On the validation rows too. One set of trees gets the rounds that it had, and several find their own again."""
-    if len(boosted.bags) > 1:
-        return _boost(everything, everything, boosted.width, has_classes, seed, in_bags=True) or boosted
-    some = in_memory(everything)
-    x, columns = some.x, some.y.reshape(len(some), -1).T
-    again = [
-        type(each)(**each.get_params() | {"early_stopping": False, "max_iter": each.n_iter_})
-        for each in boosted.bags[0]
+def boost(splits: list[Split], width: int, has_classes: bool, seed: int) -> Boosted:
+    """A bag of trees for each split, grown until its held-out loss stalls."""
+    settings = _settings(splits[0][0], width, len(splits))
+    bags = [
+        _grown(train, held_out, has_classes, settings | {"random_state": (seed + number) % 2**32})
+        for number, (train, held_out) in enumerate(splits)
     ]
-    return Boosted([[each.fit(x, y, some.weights) for each, y in zip(again, columns, strict=True)]], boosted.width)
+    return Boosted(bags, width)
 
 
-def boost(train: Examples, validation: Examples, width: int, has_classes: bool, seed: int) -> Boosted | None:
-    """Until a held-out loss stalls. None where there are too few rows or too many classes for trees.
-
-    On few rows, one set of trees and the round that it stops at are much luck. So several sets of smaller trees are
-    grown, which each hold out another part.
-    """
-    return _boost(train, validation, width, has_classes, seed, _LEAST_ROWS <= len(train) <= _FEW_ROWS and width <= 5)
-
-
-def _boost(
-    train: Examples, validation: Examples, width: int, has_classes: bool, seed: int, in_bags: bool
-) -> Boosted | None:
-    some, leaves, least_rate = in_memory(train), 31, 0.06
-    splits = [(some, validation)]
-    if in_bags:
-        strata = some.y if some.y.ndim == 1 else np.zeros(len(some), int)
-        folds, leaves, least_rate = fold_of(strata, _BAGS, np.random.default_rng([seed, 32]), None), 10, 0.1
-        splits = [(some.take(folds != fold), some.take(folds == fold)) for fold in range(_BAGS)]
-    splits = [split for split in splits if not has_classes or has_every_class(split[0], train)]
-    if len(some) < _LEAST_ROWS or width > _MOST_LOGITS or not splits:
-        return None
-    most = min(_MOST_TREES, _MOST_PICKING_WEIGHTS // (leaves * some.source.shape[1]), _MOST_ROWS_BY_TREES // len(some))
-    rounds = int(np.clip(most // (width * len(splits)), 1, 1000))
-    settings = {
-        "learning_rate": float(np.clip(25 / rounds, least_rate, 0.2)),
-        "max_iter": rounds,
-        "max_leaf_nodes": leaves,
-        "max_features": 0.3,
-        "min_samples_leaf": int(np.clip(len(some) // 50, 5, 10)),
-        "l2_regularization": 1.0,
-        "early_stopping": True,
-        "n_iter_no_change": 15,
-        "random_state": seed,
-    }
-    return Boosted([_grown(*split, has_classes, settings) for split in splits], width)
+def regrown(boosted: Boosted, everything: Examples) -> Boosted:
+    """One bag again, on the rows that told it when to stop too."""
+    x, again = everything.x, []
+    for each, y in zip(boosted.bags[0], target_columns(everything), strict=True):
+        rounds = min(round(_MORE_ROUNDS * each.n_iter_), each.max_iter)
+        settings = each.get_params() | {"early_stopping": False, "max_iter": rounds}
+        again.append(type(each)(**settings).fit(x, y, everything.weights))
+    return Boosted([again], boosted.width)

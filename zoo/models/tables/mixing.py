@@ -1,4 +1,4 @@
-"""The trained network and boosted trees as one model. Networks win on smooth problems, and trees on stepped ones."""
+"""The trained network and its partners as one model. Networks win on smooth problems, and trees on stepped ones."""
 
 from __future__ import annotations
 
@@ -11,25 +11,27 @@ from zoo._utils.libraries import keras
 from zoo._utils.machine import own_cores
 from zoo.data.examples import Dataset, Examples
 from zoo.data.spec import rescaled
+from zoo.data.tables.samples import in_memory
 from zoo.models.hooks import Finished
-from zoo.models.tables.boosting import boost, in_memory, regrown
-from zoo.models.tables.trees import tree_layers
+from zoo.models.tables.partners import Partners
 from zoo.surgery.graph import graph_of
-from zoo.surgery.layer_names import LOGITS, OUTPUT, Tensor
+from zoo.surgery.layer_names import LOGITS, OUTPUT, TREE_HEAD, Tensor
 from zoo.tasks import task_of
 from zoo.tasks.base import Task
 
 _SHARES = np.linspace(0, 1, 21)
-_PULL_TO_HALF = 40
-"""In validation rows. With few of them, the best share on those is mostly luck."""
+_PULL = 40
+"""Toward the usual share, in held-out rows. With few of them, the best share on those is mostly luck."""
+_USUAL_LINEAR_SHARE = 0.3
 
 _MARGIN = 0.25
 _VALUES_THAT_REPAY_THREADS = 300_000
 
 
-def _share_of_trees(network: np.ndarray, trees: np.ndarray, validation: Examples, task: Task) -> float:
-    losses = [task.loss(validation, task.unlinked((1 - share) * network + share * trees)) for share in _SHARES]
-    costs = len(validation) * np.log(np.add(losses, 1e-12)) + _PULL_TO_HALF * (_SHARES - 0.5) ** 2
+def _best_share(first: np.ndarray, second: np.ndarray, examples: Examples, task: Task, usual: float) -> float:
+    """The second's."""
+    losses = [task.loss(examples, task.unlinked((1 - share) * first + share * second)) for share in _SHARES]
+    costs = len(examples) * np.log(np.add(losses, 1e-12)) + _PULL * (_SHARES - usual) ** 2
     return float(_SHARES[costs.argmin()])
 
 
@@ -40,10 +42,13 @@ def _range_of(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(least >= 0, np.maximum(least - margin, 0), least - margin), largest + margin
 
 
-def _mixed(network: Tensor, trees: Tensor, share: float, name: str) -> Tensor:
+def _mixed(network: Tensor, others: list[tuple[Tensor, float]], name: str) -> Tensor:
+    """Each of the others comes with its share, and the network has the rest."""
     layers = keras.layers
-    parts = layers.Rescaling(1 - share, name="head_network_share"), layers.Rescaling(share, name="head_trees_share")
-    return layers.Add(name=name)([parts[0](network), parts[1](trees)])
+    parts = [layers.Rescaling(1 - sum(share for _, share in others), name="head_network_share")(network)]
+    for number, (values, share) in enumerate(others, 1):
+        parts.append(layers.Rescaling(share, name=f"{TREE_HEAD}_share{number}")(values))
+    return layers.Add(name=name)(parts)
 
 
 def _bounded(x: Tensor, low: np.ndarray, high: np.ndarray) -> Tensor:
@@ -53,18 +58,18 @@ def _bounded(x: Tensor, low: np.ndarray, high: np.ndarray) -> Tensor:
     return keras.layers.Rescaling(extent.tolist(), low.tolist(), name="head_range")(x)
 
 
-def _with_trees(model: keras.Model, dataset: Dataset, trees: Tensor | None, share: float) -> keras.Model:
+def _joined(model: keras.Model, dataset: Dataset, others: list[tuple[Tensor, float]]) -> keras.Model:
     """On the network's own layers."""
     task, logits = task_of(dataset.outcome), model.get_layer(LOGITS)
     if not task.sums_logits:
         values = model.get_layer(OUTPUT).input
-        values = values if trees is None else _mixed(values, trees, share, "head_mixed")
+        values = _mixed(values, others, "head_mixed") if others else values
         output = keras.layers.Identity(name=OUTPUT)(_bounded(values, *_range_of(dataset.train.y)))
-    elif trees is None:
+    elif not others:
         return model
     else:
         logits.name = "head_network"
-        output = task.output(_mixed(logits.output, trees, share, LOGITS), dataset.spec)
+        output = task.output(_mixed(logits.output, others, LOGITS), dataset.spec)
     return keras.Model(model.inputs[0], output, name=model.name)
 
 
@@ -74,34 +79,42 @@ def _threads_for(dataset: Dataset) -> AbstractContextManager[Any]:
     from threadpoolctl import threadpool_limits
 
     is_large = len(dataset.train) * dataset.input.shape[0] > _VALUES_THAT_REPAY_THREADS
-    return threadpool_limits(own_cores() if is_large else 1, "openmp")
+    return threadpool_limits(own_cores() if is_large else 1)
 
 
 def finished(model: keras.Model, dataset: Dataset, with_trees: bool, seed: int, may_use_validation: bool) -> Finished:
     if not with_trees:
-        return Finished(_with_trees(model, dataset, None, 0))
+        return Finished(_joined(model, dataset, []))
+    with_validation = may_use_validation and len(in_memory(dataset.validation)) == len(dataset.validation)
     with _threads_for(dataset):
-        return _mixed_with_trees(model, dataset, seed, may_use_validation)
+        return _with_partners(model, dataset, seed, with_validation)
 
 
-def _mixed_with_trees(model: keras.Model, dataset: Dataset, seed: int, may_use_validation: bool) -> Finished:
+def _with_partners(model: keras.Model, dataset: Dataset, seed: int, with_validation: bool) -> Finished:
     from zoo.engine.evaluation import Evaluator
     from zoo.engine.passes import graph_forward
 
-    task, validation = task_of(dataset.outcome), in_memory(dataset.validation)
-    width = model.get_layer(LOGITS).output.shape[1]
-    if not (boosted := boost(dataset.train, validation, width, task.sums_logits, seed)):
-        return Finished(_with_trees(model, dataset, None, 0))
-    network, trees = task.linked(Evaluator(graph_forward(graph_of(model))).outputs(validation)), boosted(validation.x)
-    if not (share := _share_of_trees(network, trees, validation, task)):
-        return Finished(_with_trees(model, dataset, None, 0), ["Boosted trees did not help on the validation rows."])
-    left_out = None
-    if may_use_validation and len(validation) == len(dataset.validation):
-        left_out = (1 - share) * network + share * trees
-        left_out = left_out if task.sums_logits else np.clip(left_out, *_range_of(dataset.train.y))
-        boosted = regrown(boosted, dataset.train + validation, task.sums_logits, seed)
-    note = f"The answer is {1 - share:.0%} the network's and {share:.0%} that of boosted trees."
-    note += " Once validated, these were grown again on the validation rows too." * (left_out is not None)
-    return Finished(
-        _with_trees(model, dataset, tree_layers(model.inputs[0], boosted.forest()), share), [note], left_out
-    )
+    task, partners = task_of(dataset.outcome), Partners(model, dataset, seed, with_validation)
+    if not (trees := partners.trees()):
+        return Finished(_joined(model, dataset, []))
+    together, linear_share = trees.validation, 0.0
+    if linear := partners.linear():
+        assert trees.left_out is not None and linear.left_out is not None
+        linear_share = _best_share(trees.left_out, linear.left_out, partners.rows, task, _USUAL_LINEAR_SHARE)
+        together = (1 - linear_share) * trees.validation + linear_share * linear.validation
+
+    # The better a linear model does, the less is left for a network to find.
+    network = task.linked(Evaluator(graph_forward(graph_of(model))).outputs(partners.validation))
+    if not (share := _best_share(network, together, partners.validation, task, 0.5 + 0.2 * linear_share)):
+        return Finished(_joined(model, dataset, []), ["Boosted trees did not help on the validation rows."])
+
+    shares = (trees, share * (1 - linear_share)), (linear, share * linear_share)
+    mixed = _joined(model, dataset, [(partner.layers(), own) for partner, own in shares if partner and own])
+    note = f"The answer is {1 - share:.0%} the network's and {share * (1 - linear_share):.0%} that of boosted trees."
+    note += f" The other {share * linear_share:.0%} is a linear model's." * bool(linear_share)
+    if not with_validation:
+        return Finished(mixed, [note])
+    left_out = (1 - share) * network + share * together
+    left_out = left_out if task.sums_logits else np.clip(left_out, *_range_of(dataset.train.y))
+    note += " All but the network have seen the validation rows too, whose score is from fits that left them out."
+    return Finished(mixed, [note], left_out)

@@ -16,6 +16,7 @@ from zoo.surgery.layer_names import FIXED, Tensor
 
 LEVELS_OFF_AT = 4.0
 _MOST_RAMPS, _RAMP_SIZE = 384, 0.5
+_PLAIN, _WITH_RAMPS = "input_size", "block1_numbers"
 
 
 def fixed_dense(x: Tensor, kernel: np.ndarray, bias: np.ndarray, name: str) -> Tensor:
@@ -54,7 +55,7 @@ def embedded(inputs: Tensor, sample: np.ndarray, ramps: int) -> Tensor:
     centres, spreads = _centres_and_spreads(sample)
     scale = 1 / (spreads * LEVELS_OFF_AT)
     shrunk = rescaled(inputs, tuple(scale.tolist()), tuple((-centres * scale).tolist()), "input_scale")
-    plain = layers.Rescaling(LEVELS_OFF_AT, name="input_size")(layers.Activation("tanh", name="input_bound")(shrunk))
+    plain = layers.Rescaling(LEVELS_OFF_AT, name=_PLAIN)(layers.Activation("tanh", name="input_bound")(shrunk))
     if not (found := _ramps((sample - centres) * scale, ramps)):
         return plain
     places, starts, ends = map(np.array, zip(*found, strict=True))
@@ -63,4 +64,9 @@ def embedded(inputs: Tensor, sample: np.ndarray, ramps: int) -> Tensor:
     x = layers.ReLU(max_value=1.0, name="block1_ramps")(x)
     means = np.clip((((sample - centres) * scale)[:, places] - starts) / (ends - starts), 0, 1).mean(axis=0)
     x = rescaled(x, _RAMP_SIZE, tuple((-means * _RAMP_SIZE).tolist()), "block1_ramps_centred")
-    return layers.Concatenate(name="block1_numbers")([plain, x])
+    return layers.Concatenate(name=_WITH_RAMPS)([plain, x])
+
+
+def embedded_of(model: keras.Model) -> Tensor:
+    """What `embedded` gave in this model: a value for each input, and then the ramps."""
+    return [layer.output for layer in model.layers if layer.name in (_PLAIN, _WITH_RAMPS)][-1]
