@@ -12,7 +12,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    any_model,
     durability,
+    gpu,
     interfaces,
     own_data,
     pairs,
@@ -23,6 +25,7 @@ from benchmarks import (
     table_suite,
     training,
     transfer,
+    workers,
 )
 from benchmarks.bench import Bench
 from pages import markdown_table, replace_section
@@ -31,6 +34,11 @@ PARTS = {
     "start": training.start,
     "fast": training.fast,
     "throughput": training.throughput,
+    "any_model": any_model.beside_stock_fit,
+    "pytorch": any_model.beside_pytorch,
+    "other_machines": any_model.on_other_machines,
+    "workers": workers.scaling,
+    "gpu": gpu.check,
     "augmentation": training.augmentation,
     "best": training.best,
     "prediction": prediction.speed,
@@ -71,7 +79,7 @@ def main() -> None:
         parser.error(f"unknown parts: {', '.join(strangers)}")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench((arguments.work or Path(scratch)).absolute(), arguments.peers)
-        for name in arguments.parts or PARTS:
+        for name in arguments.parts or [part for part in PARTS if part != "gpu"]:
             table = markdown_table(["what", "measured", "target", ""], PARTS[name](bench))
             print(f"{name}\n{table}", flush=True)
             replace_section("docs/benchmarks.md", name, table)

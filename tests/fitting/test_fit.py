@@ -175,6 +175,7 @@ KINDS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Layer .* does not support masking")
 @pytest.mark.parametrize("kind", KINDS)
 def test_weights_history_and_optimizer_are_those_of_stock_fit(kind, way):
     make, data, options = KINDS[kind]
@@ -333,7 +334,7 @@ class Scaled(layers.Layer):
 
 def on_frozen_base(*, noisy=False, told=True):
     inner = [layers.Conv2D(4, 3), layers.BatchNormalization(), layers.Dropout(0.5), layers.GlobalMaxPooling2D()]
-    base = keras.Sequential([keras.Input((9, 9, 2)), *inner], trainable=False)
+    base = keras.Sequential([keras.Input((9, 9, 2)), *inner])
     base.trainable = False
     picture, numbers = keras.Input((9, 9, 2)), keras.Input((6,))
     seen = layers.RandomFlip()(picture) if noisy else picture

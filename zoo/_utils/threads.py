@@ -33,3 +33,11 @@ def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> I
                 yield from flying.popleft().result()
             if not flying:
                 return
+
+
+def beside(here: Callable[[], None], there: Callable[[], Result]) -> Result:
+    """Do the first in this thread and the second in another, and return the second's result."""
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(there)
+        here()
+        return other.result()

@@ -1,5 +1,6 @@
 """Running a step over a chunk of batches, in a compiled loop."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,8 @@ class Stepper:
         self.step, self.strategy, self.batch_size, self.capacity = step, strategy, batch_size, capacity
         self._loops: dict[tuple[Strategy, int | None], Loop] = {}
         self._resident: tuple[Any, Any] = None, None
+        self.meanwhile: Callable[[], None] | None = None
+        """Work to do while the first chunk waits for the compiler."""
 
     def _loop(self, batch_size: int) -> Loop:
         strategy = self.strategy if batch_size == self.batch_size else self.strategy.for_other_sizes()
@@ -35,7 +38,8 @@ class Stepper:
         if self._resident[0] is not chunk.data:
             self._resident = chunk.data, [backend.to_device(each) for each in chunk.data]
         self.step.loss.forward.under_xla = self.strategy.xla  # Training and validation may share the pass.
-        return self._loop(chunk.batch_size)(self._resident[1], padded, chunk.steps)
+        meanwhile, self.meanwhile = self.meanwhile, None
+        return self._loop(chunk.batch_size)(self._resident[1], padded, chunk.steps, meanwhile)
 
     def release(self) -> None:
         """Free the data now, and not when the garbage collector comes by."""

@@ -5,14 +5,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from zoo._utils.libraries import keras
 from zoo.engine.backends.chosen import backend
+from zoo.engine.batches import Chunk
 from zoo.engine.callbacks import watches_batches
 from zoo.engine.forward import GraphForward
 from zoo.engine.learner import Learner
 from zoo.engine.loop import Engine
 from zoo.engine.parts import Parts
 from zoo.engine.step import ScoringStep, TrainingStep
+from zoo.engine.stepper import Stepper
 from zoo.engine.strategy import strategy_for
 from zoo.engine.team import Team
 from zoo.fitting.careful_stepper import CarefulStepper
@@ -52,6 +56,15 @@ def _stepper(step: ScoringStep, feed: UserFeed, epochs: int, team: Team, is_watc
     return CarefulStepper(step, strategy, feed.batch_size, feed.capacity)
 
 
+def _compile_the_others(training: tuple[Any, Stepper], validation: tuple[Any, Stepper] | None) -> None:
+    """The loops for an epoch's short batch and for validation, by running them for no steps."""
+    for feed, stepper in filter(None, (training, validation)):
+        if isinstance(feed, ArrayFeed) and feed.is_resident:
+            size = feed.count % feed.batch_size if stepper is training[1] else feed.batch_size
+            if size and (stepper is training[1] or not stepper.strategy.xla):
+                Stepper.run(stepper, Chunk(feed.data, {"rows": np.zeros((0, size), np.int32)}, ends_epoch=False))
+
+
 def engine_for(
     model: keras.Model,
     feeds: list[Any],
@@ -81,6 +94,8 @@ def engine_for(
         is_watched = any(watches_batches(callback, TEST_HOOKS) for callback in callbacks)
         scoring = ScoringStep(loss=losses[1], parts=team.parts or Parts())
         validation = feeds[1], _stepper(scoring, feeds[1], len(epochs), team, is_watched)
+    if stepper.strategy.xla and backend.on_cpu():
+        stepper.meanwhile = partial(_compile_the_others, (feeds[0], stepper), validation)
     scores = KerasScores(model, callbacks, validation, partial(model._should_eval, validation_freq=validation_freq))
     learner = Learner(model=model, stepper=stepper, batches=feeds[0], total_steps=sys.maxsize)
     engine = Engine(learner, scores, epochs.stop, team)

@@ -15,6 +15,7 @@ from zoo.fitting.limits import NotForTheEngine
 
 _CHUNK_BYTES = 8 * 2**20
 _MOST_STEPS_A_CHUNK = 512
+_SPARSE_OR_RAGGED = ("tocsr", "dense_shape", "row_splits")
 _NOT_NUMBERS = "the data has text, gaps (None), or sparse or ragged tensors"
 
 
@@ -38,8 +39,8 @@ class ArrayFeed:
         self.steps_per_epoch = math.ceil(self.count / self.batch_size)
         self.has_short_batch = self.count % self.batch_size > 0
         self.sample = keras.tree.map_structure(lambda each: np.array(each[: self.batch_size]), self.arrays)
-        self._is_resident = sum(each.nbytes for each in self.data) <= RESIDENT_BYTES
-        self.capacity = _MOST_STEPS_A_CHUNK if self._is_resident else _capacity(self.sample, self.batch_size)
+        self.is_resident = sum(each.nbytes for each in self.data) <= RESIDENT_BYTES
+        self.capacity = _MOST_STEPS_A_CHUNK if self.is_resident else _capacity(self.sample, self.batch_size)
         self._order = np.arange(self.count, dtype=np.int32)
 
     def restart(self) -> None:
@@ -53,7 +54,7 @@ class ArrayFeed:
         size = min(self.batch_size, len(left))
         steps = min(most, len(left) // size)
         data, rows = self.data, left[: steps * size]
-        if not self._is_resident:
+        if not self.is_resident:
             padded = np.resize(rows, self.capacity * size) if steps > 1 else rows  # XLA compiles for each length.
             data, rows = tuple(each[padded] for each in data), np.arange(len(rows), dtype=np.int32)
         return Chunk(data, {"rows": rows.reshape(steps, size)}, batch + steps == self.steps_per_epoch)
@@ -120,7 +121,7 @@ def _whole(adapter: Any) -> Any:
     """The adapter's arrays as its batches would have them, in one piece. NumPy's own are not copied."""
     inputs = adapter._inputs if isinstance(adapter._inputs, tuple) else (adapter._inputs,)
     for each in keras.tree.flatten(inputs):
-        if each is None or hasattr(each, "tocsr") or isinstance(each, tf.SparseTensor | tf.RaggedTensor):
+        if each is None or any(hasattr(each, mark) for mark in _SPARSE_OR_RAGGED):
             raise NotForTheEngine(_NOT_NUMBERS)
     arrays = next(internals.ArrayDataAdapter(*inputs, batch_size=sys.maxsize).get_numpy_iterator())
     if not all(isinstance(each, np.ndarray) and each.dtype.kind in "buif" for each in keras.tree.flatten(arrays)):

@@ -42,8 +42,10 @@ def resolver() -> Any:
     resolvers = tf.distribute.cluster_resolver
     if _from_tf_config():
         return resolvers.TFConfigClusterResolver()
-    # Jobs that share a machine need ports of their own. The GPUs are those that Slurm lets this task see.
+    # Jobs that share a machine need ports of their own. Slurm hands out the GPUs, so their count here is idle.
     port = 20000 + 64 * (int(os.environ.get("SLURM_JOB_ID") or 0) % 190)
-    slurm = resolvers.SlurmClusterResolver(port_base=port, gpus_per_node=0, gpus_per_task=0, auto_set_gpu=False)
+    slurm = resolvers.SlurmClusterResolver(
+        port_base=port, gpus_per_node=_slurm_tasks(), gpus_per_task=1, auto_set_gpu=False
+    )
     cluster = slurm.cluster_spec()
     return resolvers.SimpleClusterResolver(cluster, task_type=slurm.task_type, task_id=slurm.task_id)

@@ -50,8 +50,22 @@ def batch_norm(layer: Any, x: Any) -> Any:
     return layer(x, training=True)
 
 
-def dropout(layer: Any, x: Any) -> Any:
-    return layer(x, training=True)
+def dropout(layer: Any, x: Any, alone: bool = False) -> Any:
+    return type(layer).call(layer, x, training=True)
+
+
+def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda first, *others: function(first.astype("float32"), *others).astype(first.dtype)
+
+
+def convolve(layer: Any, x: Any, kernel: Any, training: bool) -> Any:
+    if isinstance(layer, keras.layers.DepthwiseConv2D):
+        return keras.ops.depthwise_conv(x, kernel, layer.strides, layer.padding, "channels_last")
+    return layer.convolution_op(x, kernel)
+
+
+def lstm(layer: Any, sequences: Any, states: list[Any]) -> Any:
+    return type(layer).inner_loop(layer, sequences, states, None)
 
 
 def _pure(function: Callable[..., Any], variables: list[Any]) -> Callable[..., Any]:
@@ -99,7 +113,9 @@ def compile_loop(step: StepFunction, state: list[Any], strategy: Strategy) -> Lo
 
     run_one, run_many = compiled(one), compiled(many)
 
-    def run(x: Any, per_step: dict[str, np.ndarray], count: int) -> list[np.ndarray]:
+    def run(
+        x: Any, per_step: dict[str, np.ndarray], count: int, meanwhile: Callable[[], None] | None = None
+    ) -> list[np.ndarray]:
         values, arrays = [variable.value for variable in state], jax.device_put(per_step)
         if strategy.xla:
             collected, values = run_many(values, x, arrays, count)

@@ -4,12 +4,14 @@ import math
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from zoo._utils.libraries import tf
 from zoo._utils.processes import environment
+from zoo._utils.threads import beside
 from zoo.engine.backends.cache_key import cache_key
 from zoo.engine.backends.protocol import Loop, StepFunction, Strategy, XlaRefuses
 from zoo.engine.backends.side_by_side import SideBySide
@@ -85,14 +87,17 @@ def compile_loop(step: StepFunction, state: list[Any], strategy: Strategy) -> Lo
 
     runners: list[Runner] = []
 
-    def run(data: Any, per_step: dict[str, np.ndarray], count: int) -> list[np.ndarray]:
+    def run(
+        data: Any, per_step: dict[str, np.ndarray], count: int, meanwhile: Callable[[], None] | None
+    ) -> list[np.ndarray]:
         if not runners:
             specs = {name: _spec(array, None if strategy.fixed_batch else 1) for name, array in per_step.items()}
             function = tf.function(loop, jit_compile=strategy.xla, autograph=False)
             signature = [[_spec(each, 0) for each in data], specs, tf.TensorSpec([], tf.int32)]
             runners.append(_runner(function, signature, state, cache_key(loop, state), strategy.threads))
+        call = partial(runners[0], tf.nest.flatten([data, per_step, np.int32(count)]), state)
         with _tuned_xla():
-            return [result[:count] for result in runners[0](tf.nest.flatten([data, per_step, np.int32(count)]), state)]
+            return [result[:count] for result in (beside(meanwhile, call) if meanwhile else call())]
 
     return run
 
@@ -105,6 +110,7 @@ def compile_function(function: Callable[..., Any], state: list[Any]) -> Callable
         if not runners:
             specs = [_spec(array, 0) for array in arrays]
             runners.append(_runner(tf.function(function, autograph=False), specs, state, cache_key(function, state)))
-        return runners[0](list(arrays), state)
+        with _tuned_xla():
+            return runners[0](list(arrays), state)
 
     return run
