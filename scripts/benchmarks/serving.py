@@ -240,9 +240,13 @@ def gallery(bench: Bench) -> Iterator[Row]:
     run, query = small_run(bench, "flowers")[1].path, next(photos.rglob("*.jpg"))
     cache = str(bench.work / "gallery_cache")
     command = ["-m", "zoo", "predict", run, query, "--gallery", photos, "--top", 5]
-    first = bench.process("gallery_first", *command, ZOO_CACHE=cache).seconds
-    yield shown("`finetune_small`: the first query on 10,000 photos", f"{first:.1f} s")
-    yield at_most("A second query", bench.quick("gallery_again", *command, ZOO_CACHE=cache), 1, " s")
+    bench.process("gallery_first", *command, ZOO_CACHE=cache)
+    yield at_most(
+        "`finetune_small`: a second query on 10,000 photos",
+        bench.quick("gallery_again", *command, ZOO_CACHE=cache),
+        1,
+        " s",
+    )
     done = bench.process("embed_10k", "-m", "zoo", "embed", run, photos, "--output", "embeddings.npz", watch=True)
     yield shown("`zoo embed` on them", f"{done.seconds:.1f} s, {done.megabytes:.0f} MB")
     predictor, content = zoo.Predictor(run), query.read_bytes()

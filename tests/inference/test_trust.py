@@ -107,6 +107,7 @@ def test_a_gallery_embeds_only_what_is_new_and_knows_its_own_files_through_links
     found = gallery.match(next(predictor.batches(files)))
     assert all(name != str(number) for number, name in enumerate(found["prediction"]))
     np.testing.assert_allclose(found["confidence"], np.sort(rows @ rows.T)[:, -2], atol=1e-5)
+    assert len(gallery.match(next(predictor.batches(files[0])), top=99)) == 3 * 35
 
 
 def test_a_large_models_embeddings_are_its_features():

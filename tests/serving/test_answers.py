@@ -174,6 +174,13 @@ def test_concurrent_clients_each_get_their_own_answer(photos, photo_run):
     np.testing.assert_allclose([each["confidence"] for each in found], expected, atol=1e-5)
 
 
+def test_a_large_model_answers_a_crowd_as_it_does_one_client():
+    with serving("mnist_deep_cnn") as server, ThreadPoolExecutor(8) as pool:
+        alone = [server.predict(each)[0]["confidence"] for each in (SEVEN, ONE)]
+        found = [each[0]["confidence"] for each in pool.map(server.predict, [SEVEN, ONE] * 20)]
+    assert found == pytest.approx(alone * 20, abs=1e-5) and alone[0] != alone[1]
+
+
 def test_a_bad_file_cell_or_parameter_is_named(photos, table):
     multipart = f"multipart/form-data; boundary={BOUNDARY}"
     header = ",".join(ROW).encode()

@@ -26,7 +26,7 @@ def _key(predictor: Predictor, content: bytes) -> str:
 
 def _read(entry: Path) -> tuple[list[int], np.ndarray]:
     """The stamps of the files that could be read, and a row for each."""
-    return np.load(entry / "stamps.npy").tolist(), np.load(entry / "embeddings.npy")
+    return np.load(entry / "stamps.npy").tolist(), np.asarray(np.load(entry / "embeddings.npy", mmap_mode="r"))
 
 
 def _fill(entry: Path, predictor: Predictor, stamps: dict[str, int], earlier: Path | None) -> None:

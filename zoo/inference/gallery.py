@@ -1,7 +1,7 @@
 """Naming inputs after their nearest example, with no training."""
 
 import os
-from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -54,10 +54,6 @@ class Gallery:
             raise ZooError(f"the gallery {folder} has no images. Give it at least one example of each class.")
         self._known = self._as_compared(embeddings)
         self._half_squares = np.einsum("ij,ij->i", self._known, self._known) / 2
-        self._places = defaultdict[tuple[int, int] | None, list[int]](list)
-        for place, file in enumerate(self.files):
-            self._places[_file_id(file)].append(place)
-        self._places.pop(None, None)
         places = list(map(PurePath, inner))
         try:
             named = name_classes(places)[0]
@@ -70,6 +66,22 @@ class Gallery:
     def _as_compared(self, embeddings: np.ndarray) -> np.ndarray:
         return embeddings if self._by_distance else unit_rows(embeddings)
 
+    def _nearest_others(self, nearness: np.ndarray, names: Sequence[str], top: int) -> np.ndarray:
+        """Only the files that would be given are looked at, to see whether they are the inputs' own."""
+        own, ranked = list(map(_file_id, names)), _largest(nearness, count := min(top, len(self.files)))
+        for row in (row for row, file in enumerate(own) if file):
+            while found := [
+                place
+                for place in ranked[row]
+                if nearness[row, place] > -np.inf and _file_id(self.files[place]) == own[row]
+            ]:
+                nearness[row, found] = -np.inf
+                ranked[row] = _largest(nearness[row, None], count)
+        is_other = np.take_along_axis(nearness, ranked, axis=1) != -np.inf
+        if not is_other[:, 0].all():
+            raise ZooError(f"the gallery has no other picture than {self.files[0]} itself.")
+        return ranked[:, is_other.all(axis=0)]
+
     def match(self, batch: Batch, top: int = 1) -> Columns:
         """The `top` nearest examples, of which an input's own file is never one.
 
@@ -77,13 +89,8 @@ class Gallery:
         """
         embeddings = self._as_compared(self.predictor.embedder(batch.x))
         nearness = embeddings @ self._known.T - (self._half_squares if self._by_distance else 0)
-        own = [self._places.get(_file_id(name), []) for name in batch.names]
-        for row, places in enumerate(own):
-            nearness[row, places] = -np.inf
-        if not (count := min(top, len(self.files) - max(map(len, own)))):
-            raise ZooError(f"the gallery has no other picture than {self.files[0]} itself.")
         columns: Columns = {}
-        for number, nearest in enumerate(_largest(nearness, count).T, 1):
+        for number, nearest in enumerate(self._nearest_others(nearness, batch.names, top).T, 1):
             known, suffix = self._known[nearest], f"_{number}" if number > 1 else ""
             parts = np.square(embeddings - known) if self._by_distance else embeddings * known
             measure = parts.sum(axis=1, dtype=float)

@@ -23,14 +23,14 @@ def is_small(graph: bytes | Path) -> bool:
 class Network:
     """An ONNX graph that takes batches of any size."""
 
-    def __init__(self, graph: bytes | Path, more: Sequence[str] = ()) -> None:
+    def __init__(self, graph: bytes | Path, more: Sequence[str] = (), threads: int | None = None) -> None:
         """A path is of a file that `write_tuned` made. `more` are inner values that it can give too."""
         self._more = list(more)
         graph = with_outputs(graph, self._more) if isinstance(graph, bytes) and self._more else graph
         self.is_small = is_small(graph)
         # A large model shares each call among the cores. A small one is quicker with a batch on each core.
         self._side_by_side = self.is_small and cores() > 1
-        threads = 1 if self._side_by_side else None
+        threads = 1 if self._side_by_side else threads
         self._session = open_session(graph, threads) if isinstance(graph, bytes) else open_tuned(graph)
         specs = self._session.get_inputs()
         self._inputs, self._outputs = [spec.name for spec in specs], [self._session.get_outputs()[0].name]

@@ -62,6 +62,14 @@ class Predictor:
         vars(self).update(state)
         self.network = Network(self._graph(), self.knowledge.needs)
 
+    def on_cores(self, count: int) -> "Predictor":
+        """A twin whose calls each keep to so many cores. Threads that all call at once get more done that way."""
+        if self._is_small:
+            return self
+        twin = object.__new__(Predictor)
+        vars(twin).update(vars(self), network=Network(self._graph(), self.knowledge.needs, count))
+        return twin
+
     def task_at(self, threshold: float | None) -> Task:
         if threshold is not None and not 0 <= threshold <= 1:
             raise ZooError(f"a threshold is a probability from 0 to 1, not {threshold}.")

@@ -55,7 +55,7 @@ def _rows_a_batch(described: Input) -> int:
 
 def picture_batch(names: Sequence[str], pixels: Sequence[np.ndarray], described: Input) -> Batch:
     """From the image reader's 0-255 to the model's own range."""
-    return Batch(names, np.array(pixels, np.float32) * np.float32((described.white or 255) / 255))
+    return Batch(names, scaled(np.array(pixels, np.float32), (described.white or 255) / 255))
 
 
 def _picture_batches(items: Iterator[Any], described: Input, on_error: OnError, report_empty: bool) -> Iterator[Batch]:

@@ -4,10 +4,12 @@ import asyncio
 import math
 from collections import defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 
 from zoo._utils.console import verbosity
 from zoo._utils.machine import cores
+from zoo.errors import ZooError
 from zoo.inference.predictor import Predictor
 from zoo.serving.answering import MOST_SHARED, may_share, replies_to
 from zoo.serving.jobs import Job
@@ -43,7 +45,7 @@ class Batcher:
     def __init__(self, predictor: Predictor) -> None:
         self._is_small_model = predictor.network.is_small and math.prod(predictor.card.input.shape) <= _SMALL_INPUT
         self._threads = self._idle = min(max(cores(), 2), _MOST_THREADS)
-        self._pool = ThreadPoolExecutor(self._threads)
+        self._predictor, self._pool = predictor, ThreadPoolExecutor(self._threads)
         self._small: defaultdict[Options, Waiting] = defaultdict(list)
         self._quiet_turns = 0
         self._others: deque[tuple[Job, asyncio.Future[Reply]]] = deque()
@@ -89,11 +91,24 @@ class Batcher:
             group.append(self._others.popleft())
         return group
 
+    @cached_property
+    def _for_a_crowd(self) -> Predictor:
+        return self._predictor.on_cores(max(cores() // self._threads, 1))
+
+    def _answer_in_thread(self, group: Waiting, is_crowded: bool) -> list[Reply] | BaseException:
+        """A lone request gets all cores. In a crowd, each thread keeps to its share of them."""
+        if is_crowded and may_share(group[0][0]):
+            with suppress(ZooError):  # The run's folder may have gone since the server started.
+                for job, _ in group:
+                    job.predictor = self._for_a_crowd
+        return _outcome(group)
+
     def _start_threads(self) -> None:
         while self._idle and self._others:
             self._idle -= 1
             group = self._next_group()
-            work = asyncio.get_running_loop().run_in_executor(self._pool, _outcome, group)
+            is_crowded = bool(self._others) or not self._idle
+            work = asyncio.get_running_loop().run_in_executor(self._pool, self._answer_in_thread, group, is_crowded)
             work.add_done_callback(partial(self._finish, group))
 
     def _finish(self, group: Waiting, work: asyncio.Future[list[Reply] | BaseException]) -> None:

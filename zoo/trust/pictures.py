@@ -21,7 +21,7 @@ _WAYS = np.array([(np.sin(angle), np.cos(angle), -0.7) for angle in np.arange(8)
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
     """Each with the length 1, so that their products are cosines."""
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+    return rows / np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1e-12)[:, None]
 
 
 def _as_bytes(rows: np.ndarray) -> np.ndarray:
