@@ -1,6 +1,6 @@
 from importlib import util
 
-from conftest import need, python
+from conftest import ROOT, need, python
 
 
 def test_jax_trains_and_its_runs_are_whole():
@@ -26,3 +26,10 @@ for overrides in (
 """
     done = python("-c", program, KERAS_BACKEND="jax")
     assert done.stdout == "jax True {}\nTrue\nTrue\nTrue\nTrue\n", done.stderr
+
+
+def test_jax_fits_a_users_model_as_its_own_fit_does():
+    need(util.find_spec("jax"), 'needs JAX: pip install ".[jax]"')
+    chosen = "(plain and (subclassed or outputs or lstm or text)) or (quick and sequential) or options0"
+    done = python("-m", "pytest", "-q", ROOT / "tests/fitting", "-k", chosen, KERAS_BACKEND="jax")
+    assert done.returncode == 0, done.stdout[-3000:]

@@ -7,6 +7,7 @@ from conftest import BUILDERS, built, trained
 
 from zoo._utils.libraries import tf
 from zoo.engine import strategy
+from zoo.engine.cpu import stand_ins, token_products
 from zoo.engine.cpu.forward import RewrittenForward
 from zoo.engine.passes import forward_of
 
@@ -48,3 +49,48 @@ def test_training_gives_the_same_weights_with_the_rewrites_off(builder, monkeypa
     plain = trained(**settings, fit__augment=False, fit__precision="float32").model
     for a, b in zip(rewritten.get_weights(), plain.get_weights(), strict=True):
         np.testing.assert_allclose(a, b, atol=1e-4)
+
+
+def mobile_block(x):
+    for size, stride, padding, activation in (
+        (5, 2, "same", "hard_silu"),
+        (3, 2, "valid", "silu"),
+        (5, 1, "same", "mish"),
+    ):
+        x = keras.layers.DepthwiseConv2D(size, stride, padding)(x)
+        x = keras.layers.Activation(activation)(keras.layers.BatchNormalization(trainable=stride == 2)(x))
+    x = keras.layers.Multiply()([x, keras.layers.GlobalAveragePooling2D(keepdims=True)(x)])
+    return keras.layers.Conv2D(8, 3, 2, "same")(keras.layers.Conv2D(128, 1)(x))
+
+
+def token_block(x):
+    x = keras.layers.LayerNormalization()(keras.layers.Reshape((128, 24))(x))
+    return keras.layers.Activation("gelu")(keras.layers.Dense(16)(x))
+
+
+def recurrent_block(x):
+    x = keras.layers.Bidirectional(keras.layers.LSTM(5, return_sequences=True))(keras.layers.Reshape((12, 256))(x))
+    _, *states = keras.layers.LSTM(4, return_state=True)(x)
+    return keras.layers.LSTM(4, go_backwards=True)(x, initial_state=states)
+
+
+@pytest.mark.parametrize("block", [mobile_block, token_block, recurrent_block])
+def test_fused_kernels_and_rerouted_gradients_are_those_of_the_stock_layers(block, monkeypatch):
+    for module in (stand_ins, token_products):
+        monkeypatch.setattr(module, "VALUES_THAT_REPAY_A_KERNEL", 0)
+    keras.utils.set_random_seed(0)
+    x = keras.layers.Flatten()(block(keras.layers.Rescaling(1 / 255)(inputs := keras.Input((32, 32, 3)))))
+    model = keras.Model(inputs, keras.layers.Dense(2, name="logits")(x))
+    (_, *rewritten), (_, *halved) = outputs_and_gradients(model), outputs_and_gradients(model, half=True)
+    monkeypatch.setenv("ZOO_REWRITES", "off")
+    _, *plain = outputs_and_gradients(model)
+    assert max(map(gap, rewritten, plain)) < 1e-4 and max(map(gap, halved, plain)) < 0.1
+
+
+def test_dropout_of_large_tensors_passes_the_gradient_of_just_what_it_keeps():
+    layer, x = keras.layers.Dropout(0.25), tf.ones((4, 20_000))
+    model = keras.Sequential([keras.Input((20_000,)), layer])
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = forward_of(model)([x], training=True).output
+    assert np.array_equal(tape.gradient(y, x), y) and np.mean(y == 0) == pytest.approx(0.25, abs=0.01)

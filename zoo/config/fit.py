@@ -186,7 +186,7 @@ class Fit(Section):
     cache_features: bool = Field(default=True, description="Compute the frozen part's output once where that is exact.")
     precision: Literal["float32", "bfloat16", "auto"] = Field(
         default="float32",
-        description='For convolutions and transformers in training. "auto" is bfloat16 on CPUs that have it.',
+        description='For convolutions and transformers in training. "auto" is bfloat16 on CPUs and GPUs that have it.',
     )
     shards: Annotated[int, Field(ge=1, le=64)] | Literal["auto", "cores"] = Field(
         default="auto",

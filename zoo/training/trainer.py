@@ -171,7 +171,7 @@ class Trainer:
         return self.record.range_tests[name].chosen
 
     def _note(self, stage_name: str, text: str) -> None:
-        self.record.notes.append(f"Stage {stage_name}: {text}" if self.recipe.stages else text)
+        self.record.notes.append(f"Stage {stage_name}: {text}" if len(self.recipe.fits) > 1 else text)
 
     def _run_stage(self, index: int, may_use_validation: bool) -> None:
         stage = self.stage(index)
@@ -186,7 +186,7 @@ class Trainer:
         engine.begin()
         if self._resumed:
             restore(engine, self._resumed)
-        self._engine, title = engine, f"stage {name}  " if self.recipe.stages else ""
+        self._engine, title = engine, f"stage {name}  " if len(self.recipe.fits) > 1 else ""
         with progress(title, stage.steps, engine.epochs, engine.step) as update:
 
             def between_chunks() -> None:
