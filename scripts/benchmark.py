@@ -22,6 +22,7 @@ from benchmarks import (
     prediction,
     published,
     search,
+    serving,
     table_suite,
     training,
     transfer,
@@ -43,6 +44,8 @@ PARTS = {
     "best": training.best,
     "prediction": prediction.speed,
     "photos": prediction.fidelity,
+    "serving": serving.server,
+    "gallery": serving.gallery,
     "published": published.beside_timm,
     "tables": own_data.tables,
     "table_suite": table_suite.beside_boosting,
@@ -82,7 +85,8 @@ def main() -> None:
         for name in arguments.parts or [part for part in PARTS if part != "gpu"]:
             table = markdown_table(["what", "measured", "target", ""], PARTS[name](bench))
             print(f"{name}\n{table}", flush=True)
-            replace_section("docs/benchmarks.md", name, table)
+            if name != "gpu":
+                replace_section("docs/benchmarks.md", name, table)
 
 
 if __name__ == "__main__":

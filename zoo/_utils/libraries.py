@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zoo._utils import machine
-from zoo.errors import ZooError
+from zoo.errors import ZooError, needs_full_install
 
 # Notices and warnings from native code, and the complaints of a GPU build on a machine with no GPU.
 _NOISE = re.compile(
@@ -95,6 +95,8 @@ def import_library(name: str) -> Any:
         try:
             library = importlib.import_module(name)
         except ImportError as error:
+            if error.name in ("keras", "tensorflow"):
+                raise needs_full_install(error.name) from error
             raise ZooError(
                 f"{name} cannot be imported on the backend {os.getenv('KERAS_BACKEND')}: {error}."
             ) from error

@@ -24,7 +24,9 @@ Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", he
 Seed = Annotated[int | None, typer.Option(metavar="N", help="The same seed gives the same weights.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder to make. Default: under runs/.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from where it stopped.")]
-Plugins = Annotated[list[Path] | None, typer.Option(metavar="FILE.py", help="Registers builders and callbacks.")]
+Plugins = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE.py", help="Registers builders, callbacks, losses or metrics.")
+]
 Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Local processes for members and trials.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="tcp://HOST:PORT", help="A Dask cluster to use instead.")]
 

@@ -25,7 +25,8 @@ def construct(maker: Callable[..., Any], key: str, arguments: dict[str, Any], **
         raise ZooError(f'"{key}": {error}') from None
 
 
-def required_arguments(function: Callable[..., Any]) -> list[str]:
-    """A registered function with two is a loss or a metric. One with none makes such an object."""
-    parameters = inspect.signature(function).parameters.values()
-    return [each.name for each in parameters if each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD]
+def takes_targets(registered: Callable[..., Any]) -> bool:
+    """Whether it is a loss or a metric itself, `(y_true, y_pred)`, and not a class or function that makes one."""
+    parameters = inspect.signature(registered).parameters.values()
+    required = [each for each in parameters if each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return not inspect.isclass(registered) and len(required) >= 2

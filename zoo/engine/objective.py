@@ -14,7 +14,7 @@ from zoo._utils.libraries import import_library, keras
 from zoo.config import registry
 from zoo.config.fit import Fit
 from zoo.data.spec import Factors
-from zoo.engine.by_name import construct, required_arguments
+from zoo.engine.by_name import construct, takes_targets
 from zoo.errors import ZooError
 from zoo.surgery.layer_names import Tensor
 
@@ -78,8 +78,7 @@ def _from_function(function: Callable[..., Tensor]) -> Callable[..., keras.losse
 def _maker(name: str, fit: Fit) -> Callable[..., keras.losses.Loss]:
     if name == _REGISTERED:
         own = registry.losses[fit.loss.name].function
-        takes_targets = inspect.isfunction(own) and len(required_arguments(own)) >= 2
-        return _from_function(own) if takes_targets else own
+        return _from_function(own) if takes_targets(own) else own
     classes = {key.lower(): value for key, value in vars(keras.losses).items() if inspect.isclass(value)}
     return _cosine_classifier() if name == "cosine_classifier" else classes[name.replace("_", "")]
 

@@ -1,5 +1,7 @@
 """Bringing a photo or drawing of one character to MNIST's form: light on dark, fitted to a box, centred by mass."""
 
+import statistics
+
 import numpy as np
 from PIL import Image
 
@@ -10,7 +12,7 @@ _FAINTEST = 0.25
 
 
 def _extent(mask: np.ndarray) -> tuple[slice, slice]:
-    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    rows, columns = mask.any(axis=1).nonzero()[0], mask.any(axis=0).nonzero()[0]
     return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
 
 
@@ -26,10 +28,12 @@ def _resized(
 
 
 def _is_in_form(grey: np.ndarray, shape: tuple[int, int], box: int) -> bool:
-    if grey.shape != shape or grey.max() < 128 or np.median(np.hstack([grey[:, 0], grey[:, -1]])) > 8:
+    # On so few values, NumPy's median and arithmetic cost ten times Python's.
+    if grey.shape != shape or grey.max() < 128 or statistics.median(grey[:, 0].tolist() + grey[:, -1].tolist()) > 8:
         return False
     size = max(grey[_extent(grey > 40)].shape)
-    return bool(0.7 * box <= size <= box + 1 and np.abs(_centre_of_mass(grey) - np.divide(shape, 2)).max() <= 2)
+    row, column = _centre_of_mass(grey).tolist()
+    return 0.7 * box <= size <= box + 1 and max(abs(row - shape[0] / 2), abs(column - shape[1] / 2)) <= 2
 
 
 def _middle(values: np.ndarray, margin: float) -> np.ndarray:

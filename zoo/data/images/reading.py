@@ -72,8 +72,12 @@ def as_pixels(image: Image.Image, described: Input) -> np.ndarray:
     if described.ink_box:
         from zoo.data.images.handwriting import as_handwriting
 
-        image = image.convert("L").reduce(max(1, max(image.size) // _HANDWRITING_SIDE))
-        image = Image.fromarray(as_handwriting(np.asarray(image), (height, width), described.ink_box, described.pen))
+        if image.mode != "L" or max(image.size) >= 2 * _HANDWRITING_SIDE:
+            image = image.convert("L").reduce(max(1, max(image.size) // _HANDWRITING_SIDE))
+        ink = as_handwriting(np.asarray(image), (height, width), described.ink_box, described.pen)
+        if channels == 1 and not described.crop:
+            return ink[..., None]
+        image = Image.fromarray(ink)
     image = _cropped(image, height, width, described.crop) if described.crop else image
     image = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3)
     return np.asarray(image.convert(("L", "LA", "RGB", "RGBA")[channels - 1])).reshape(described.shape)
