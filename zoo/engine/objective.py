@@ -46,6 +46,7 @@ class Objective:
     on_logits: bool
     units: keras.Variable
     """The targets' scale. It is a variable, so that each fold can have its own in the same compiled code."""
+    is_users_own: bool = False
 
     def __call__(self, y: Tensor, output: Tensor, logits: Tensor, weights: Tensor = None) -> Tensor:
         return self.loss(*self.align(y, logits if self.on_logits else output, self), weights)
@@ -99,4 +100,6 @@ def make_objective(
     if fit.loss.arguments.get("reduction") == "none":
         raise ZooError('"fit.loss.reduction" is "none", but a step needs one number.')
     scale = keras.Variable(np.array(units, np.float32, ndmin=1), trainable=False, autocast=False)
-    return Objective(construct(maker, "fit.loss", fit.loss.arguments, **fixed), align, on_logits, scale)
+    return Objective(
+        construct(maker, "fit.loss", fit.loss.arguments, **fixed), align, on_logits, scale, name == _REGISTERED
+    )

@@ -30,6 +30,11 @@ class RecipeLoss:
     def variables(self) -> Variables:
         return [*self.forward.variables, self.objective.units]
 
+    @property
+    def is_mean(self) -> bool:
+        loss = self.objective.loss
+        return not self.objective.is_users_own and loss.reduction == "sum_over_batch_size"
+
     def inputs(self, data: Data, batch: Batch) -> list[Tensor]:
         return [self._input(data[0], batch, number) for number in range(batch["rows"].shape[1])]
 

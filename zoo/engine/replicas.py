@@ -90,7 +90,7 @@ class Replicas(Parts):
         weights, present = [each.value for each in trained], [n for n, each in enumerate(whole) if each is not None]
         with tf.GradientTape() as tape:
             tape.watch(watched := [whole[n] for n in present])
-            loss, found = loss_of(_whole_pass(replicas[0].passed, whole))
+            loss, found = loss_of(batch, _whole_pass(replicas[0].passed, whole))
         upstream, of_penalties = tape.gradient(loss, [watched, weights])
         used = {n: gradient for n, gradient in zip(present, upstream, strict=True) if gradient is not None}
         is_alone = len(self.own) == self.count

@@ -22,6 +22,10 @@ class BatchLoss(Protocol):
     def variables(self) -> Variables:
         """All that it reads or changes."""
 
+    @property
+    def is_mean(self) -> bool:
+        """Whether it is known to be a mean over the examples."""
+
     def inputs(self, data: Data, batch: Batch) -> list[Tensor]:
         """What the forward pass takes, for a batch or a part of one."""
 
@@ -79,8 +83,8 @@ class TrainingStep(ScoringStep):
         return self.loss.results(data, batch, found)
 
     def _gradients(self, data: Data, batch: Batch) -> tuple[list[Tensor], Any]:
-        def loss_of(passed: Passed) -> tuple[Tensor, Any]:
-            total, found = self.loss(data, batch, passed, training=True)
+        def loss_of(part: Batch, passed: Passed) -> tuple[Tensor, Any]:
+            total, found = self.loss(data, part, passed, training=True)
             return self.optimizers[0][0].scale_loss(total), found
 
         inputs_of = partial(self.loss.inputs, data)

@@ -26,7 +26,8 @@ class Stepper:
         strategy = self.strategy if batch_size == self.batch_size else self.strategy.for_other_sizes()
         key = strategy, batch_size if strategy.fixed_batch else None
         if key not in self._loops:
-            step = replace(self.step, parts=Parts(strategy.shards)) if strategy.shards > 1 else self.step
+            shards = Parts(strategy.shards, self.step.loss.is_mean)
+            step = replace(self.step, parts=shards) if shards.count > 1 else self.step
             self._loops[key] = backend.compile_loop(step, step.variables, strategy)
         return self._loops[key]
 

@@ -43,6 +43,7 @@ class CompiledLoss:
     forward: Forward
     sample: Any
     """A batch, for its layout and types."""
+    is_mean: bool = False
 
     @property
     def variables(self) -> Variables:

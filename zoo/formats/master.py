@@ -91,4 +91,6 @@ def random_inputs(shape: tuple[int, ...], white: float | None, count: int = 1) -
 
 
 def call(model: keras.Model, inputs: Inputs) -> np.ndarray:
-    return np.asarray(model(inputs[0] if len(inputs) == 1 else inputs, training=False))
+    """On the CPU. A GPU's float32 products keep only ten bits, which is too few to check a file against."""
+    with keras.device("cpu"):
+        return np.asarray(model(inputs[0] if len(inputs) == 1 else inputs, training=False))

@@ -71,8 +71,9 @@ def write_saved_model(master: Master, path: Path) -> None:
 
 
 def run_saved_model(path: Path, inputs: Inputs) -> np.ndarray:
-    loaded = tf.saved_model.load(str(path))  # It owns the variables, so it must outlive the call.
-    return loaded.serve(*inputs).numpy()
+    with tf.device("CPU"):
+        loaded = tf.saved_model.load(str(path))  # It owns the variables, so it must outlive the call.
+        return loaded.serve(*inputs).numpy()
 
 
 @dataclass(frozen=True)

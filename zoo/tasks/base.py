@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from zoo._utils.libraries import keras
+from zoo.config import registry
 from zoo.config.data import Data, Threshold
 from zoo.config.fit import Fit
 from zoo.data.examples import Dataset, Examples, Source
@@ -17,6 +18,7 @@ from zoo.data.spec import DataSpec
 from zoo.data.splits import Fold, split
 from zoo.data.targets import TargetColumns, Targets
 from zoo.engine.objective import Objective
+from zoo.engine.own_metrics import own_metric
 from zoo.errors import ZooError
 from zoo.runs.card import Outcome, Scores
 from zoo.runs.evidence import EmbeddingMap, Evidence
@@ -213,8 +215,12 @@ class Task(ABC):
     def score(self, y: np.ndarray, outputs: np.ndarray, names: Iterable[str]) -> Scores:
         """The named metrics. One that these examples leave undefined, such as R² of one row, is left out."""
         measures = self.measures(y, outputs)
-        values = {name: float(measures[name]()) for name in names}
+        values = {name: float(measures[name]()) if name in measures else self._own(name, y, outputs) for name in names}
         return {name: value for name, value in values.items() if np.isfinite(value)}
+
+    def _own(self, name: str, y: np.ndarray, outputs: np.ndarray) -> float:
+        """A registered metric. It gets the targets in the shape of the outputs."""
+        return own_metric(name, y.reshape(outputs.shape) if y.size == outputs.size else self.as_numbers(y), outputs)
 
     def loss_of_scores(self, scores: Scores) -> float:
         """`loss_metric`, from the metrics that a card has."""
@@ -222,7 +228,7 @@ class Task(ABC):
 
     def check_metrics(self, names: Iterable[str]) -> None:
         for name in names:
-            if name not in ("loss", *self.metrics, *self.other_metrics):
+            if name not in ("loss", *self.metrics, *self.other_metrics, *registry.metrics.entries):
                 raise ZooError(f'the metric "{name}" does not suit a {self.name} task.')
 
     def baseline(self, train_y: np.ndarray, y: np.ndarray) -> Scores:

@@ -61,7 +61,7 @@ def kept_model(folder: Path) -> Kept | None:
 
 def _write(kept: Kept, form: Format, folder: Path) -> None:
     try:
-        if not (folder / form.file).exists():
+        if not (folder / form.file).exists() and form.file not in kept.card.missing:
             write_checked(kept.master, form, folder / form.file)
     except (ZooError, OSError) as error:
         kept.card.missing[form.file] = str(error).removeprefix(f"{form.file} could not be written: ")
@@ -74,7 +74,7 @@ def finish(folder: Path, kept: Kept, drawing: Drawing | PageAlone | None) -> Car
     if drawing:
         _write(kept, RUN_FORMATS["onnx"], folder)  # The report runs it.
         drawing.start(folder)
-        for form in (RUN_FORMATS["h5"], RUN_FORMATS["savedmodel"]):
+        for form in RUN_FORMATS.values():
             _write(kept, form, folder)
         if failure := drawing.wait():
             card.missing[REPORT] = failure

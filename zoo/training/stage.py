@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from zoo._utils.libraries import keras
+from zoo.config import registry
 from zoo.config.fit import Fit
 from zoo.data.examples import Examples
 from zoo.engine.augment import Augmenter
@@ -159,7 +160,7 @@ class Stage:
         callbacks = users_callbacks(fit, self.callbacks)
         watched = [str(getattr(callback, "monitor", "")).removeprefix("val_") for callback in callbacks]
         judge = self.exercise.judge or self.task
-        known = [name for name in watched if name in (*judge.metrics, *judge.other_metrics)]
+        known = [name for name in watched if name in (*judge.metrics, *judge.other_metrics, *registry.metrics.entries)]
         names = list(dict.fromkeys([judge.metrics[0], *fit.scored, *known]))
         score = partial(self.task.score, names=() if self.exercise.judge else names)
 
