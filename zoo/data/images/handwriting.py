@@ -12,7 +12,7 @@ _FAINTEST = 0.25
 
 
 def _extent(mask: np.ndarray) -> tuple[slice, slice]:
-    rows, columns = mask.any(axis=1).nonzero()[0], mask.any(axis=0).nonzero()[0]
+    rows, columns = np.nonzero(mask.any(axis=1))[0], np.nonzero(mask.any(axis=0))[0]
     return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
 
 
