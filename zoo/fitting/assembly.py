@@ -49,7 +49,7 @@ def _stepper(step: ScoringStep, feed: UserFeed, epochs: int, team: Team, is_watc
     is_plain = isinstance(loss.forward, GraphForward) and loss.forward.is_known and len(loss.runs.outputs) == 1
     strategy = replace(
         strategy,
-        fixed_batch=strategy.fixed_batch or not (is_plain and feed.has_short_batch),
+        fixed_batch=strategy.fixed_batch or not (is_plain and feed.short_batch),
         xla=strategy.xla or bool(loss.model.jit_compile and not backend.on_cpu() and team.replicas == 1),
     )
     feed.capacity = 1 if is_watched else feed.capacity
@@ -58,11 +58,15 @@ def _stepper(step: ScoringStep, feed: UserFeed, epochs: int, team: Team, is_watc
 
 def _compile_the_others(training: tuple[Any, Stepper], validation: tuple[Any, Stepper] | None) -> None:
     """The loops for an epoch's short batch and for validation, by running them for no steps."""
-    for feed, stepper in filter(None, (training, validation)):
-        if isinstance(feed, ArrayFeed) and feed.is_resident:
-            size = feed.count % feed.batch_size if stepper is training[1] else feed.batch_size
-            if size and (stepper is training[1] or not stepper.strategy.xla):
-                Stepper.run(stepper, Chunk(feed.data, {"rows": np.zeros((0, size), np.int32)}, ends_epoch=False))
+
+    def compile_for(feed: UserFeed, stepper: Stepper, size: int) -> None:
+        if isinstance(feed, ArrayFeed) and feed.is_resident and size:
+            Stepper.run(stepper, Chunk(feed.data, {"rows": np.zeros((0, size), np.int32)}, ends_epoch=False))
+
+    compile_for(*training, training[0].short_batch)
+    # Shards would write their copies of the weights back, over those of the step that is running.
+    if validation and not (validation[1].strategy.xla or validation[1].strategy.threads):
+        compile_for(*validation, validation[0].batch_size)
 
 
 def engine_for(

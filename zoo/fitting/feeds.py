@@ -37,7 +37,7 @@ class ArrayFeed:
         self.count = len(self.data[0])
         self.batch_size = min(self.batch_size, self.count)
         self.steps_per_epoch = math.ceil(self.count / self.batch_size)
-        self.has_short_batch = self.count % self.batch_size > 0
+        self.short_batch = self.count % self.batch_size
         self.sample = keras.tree.map_structure(lambda each: np.array(each[: self.batch_size]), self.arrays)
         self.is_resident = sum(each.nbytes for each in self.data) <= RESIDENT_BYTES
         self.capacity = _MOST_STEPS_A_CHUNK if self.is_resident else _capacity(self.sample, self.batch_size)
@@ -63,8 +63,8 @@ class ArrayFeed:
 class StreamFeed:
     """Keras's own iterator says which batches make an epoch. They are gathered into chunks here."""
 
-    has_short_batch = False
-    """It cannot be known beforehand."""
+    short_batch = 0
+    """The size of an epoch's last batch, if it is known to be smaller than the others."""
 
     def __init__(self, epochs: Any) -> None:
         self._epochs, self.steps_per_epoch = epochs, epochs.num_batches

@@ -82,34 +82,42 @@ class FrozenBase:
         features.data = tuple(keras.tree.flatten(features.arrays))  # Another tuple goes to the device again.
 
 
+def _can_be_cut(model: keras.Model, feeds: list[ArrayFeed]) -> bool:
+    """It is a graph, and nothing but its layers reads x."""
+    reads_x = overrides(model, "compute_loss") or overrides(model, "compute_metrics")
+    adds_losses = any(isinstance(each, keras.Model) and each.activity_regularizer for each in all_layers(model))
+    has_targets = all(isinstance(feed.arrays, tuple) and len(feed.arrays) > 1 for feed in feeds)
+    if reads_x or adds_losses or not has_targets or not functional_of(model):
+        return False
+    return all(fits_graph(model, feed.sample[0]) for feed in feeds)
+
+
+def _multiplies(step: Step) -> bool:
+    """Looking up an embedding is no slower than looking up a kept output."""
+    return type(step.layer) is not keras.layers.Embedding and any(len(weight.shape) > 1 for weight in step.weights)
+
+
+def _symbolic_outputs(model: keras.Model, base: Graph) -> list[Any]:
+    tensors = dict(zip(base.inputs, model.inputs, strict=True))
+    for step in base.steps:
+        tensors.update(zip(step.outputs, step.node.outputs, strict=True))
+    return [tensors[number] for number in base.outputs]
+
+
 def frozen_base(model: keras.Model, feeds: list[ArrayFeed], half: bool) -> FrozenBase | None:
     """If there is one that is worth keeping the output of, and that fits in memory."""
-    reads_x = overrides(model, "compute_loss") or overrides(model, "compute_metrics")
-    has_targets = all(isinstance(feed.arrays, tuple) and len(feed.arrays) > 1 for feed in feeds)
-    if reads_x or not (
-        has_targets and functional_of(model) and all(fits_graph(model, each.sample[0]) for each in feeds)
-    ):
+    if not _can_be_cut(model, feeds):
         return None
-    if any(isinstance(layer, keras.Model) and layer.activity_regularizer for layer in all_layers(model)):
-        return None
-    base = _base_of(graph := graph_of(model, literal=True))
-    if not any(
-        len(w.shape) > 1 for step in base.steps for w in step.weights if type(step.layer) is not keras.layers.Embedding
-    ):
-        return None
-    tensors = dict(zip(graph.inputs, model.inputs, strict=True))
-    tensors |= {
-        number: tensor for step in base.steps for number, tensor in zip(step.outputs, step.node.outputs, strict=True)
-    }
-    kept = [tensors[number] for number in base.outputs]
-    if any(None in each.shape[1:] for each in kept):
-        return None
-    if 4 * sum(feed.count for feed in feeds) * sum(math.prod(each.shape[1:]) for each in kept) > machine.memory() / 4:
+    graph = graph_of(model, literal=True)
+    base = _base_of(graph)
+    kept = _symbolic_outputs(model, base)
+    values = sum(math.prod(side or math.inf for side in each.shape[1:]) for each in kept)
+    if not any(map(_multiplies, base.steps)) or 4 * values * sum(feed.count for feed in feeds) > machine.memory() / 4:
         return None
     inputs = tuple(keras.Input(each.shape[1:], dtype=each.dtype) for each in kept)
-    rest = Graph(tuple(step for step in graph.steps if step not in set(base.steps)), base.outputs, graph.output)
-    values = rest.run(inputs, _call)
-    return FrozenBase(model, base, keras.Model(inputs, [values[number] for number in graph.outputs]), half)
+    later = Graph(tuple(step for step in graph.steps if step not in base.steps), base.outputs, graph.output)
+    found = later.run(inputs, _call)
+    return FrozenBase(model, base, keras.Model(inputs, [found[number] for number in graph.outputs]), half)
 
 
 class Features(keras.callbacks.Callback):
