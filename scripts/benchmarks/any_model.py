@@ -4,6 +4,7 @@ import os
 import statistics
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from benchmarks.bench import Bench, Row, at_least, at_most, shown
 
@@ -25,6 +26,8 @@ BACKBONES = {
     "efficientnet_b0.ra_in1k": ("EfficientNet-B0", 1.5),
 }
 _BATCH_SIZE = 16
+# Or else PyTorch asks the system anew for the memory of each large tensor.
+_KEEP_MEMORY: dict[str, Any] = {"MALLOC_MMAP_THRESHOLD_": "2000000000", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
 
 
 @contextmanager
@@ -63,21 +66,30 @@ def _backbones(bench: Bench, names: list[str], precision: str, label: str) -> It
         asked = "auto" if precision == "bfloat16" else precision
         ours = bench.baseline("keras_backbones", _BATCH_SIZE, asked, "zoo", 1, name, name=f"zoo-{name}-{label}")
         theirs = bench.baseline(
-            "torch_backbones", _BATCH_SIZE, precision, "eager", name, name=f"torch-{name}-{label}", peer=True
+            "torch_backbones",
+            _BATCH_SIZE,
+            precision,
+            "eager",
+            name,
+            name=f"torch-{name}-{label}",
+            peer=True,
+            **_KEEP_MEMORY,
         )
         (first, step, operations), (_, their_step) = ours.result[name], theirs.result[name]
         rates = (f"{_BATCH_SIZE / each:.1f} a second, {operations / each / peak:.0%}" for each in (step, their_step))
         yield name, their_step / step, first, "{}; PyTorch {}".format(*rates)
 
 
-def _mnist_fast(bench: Bench, label: str, *settings: str) -> tuple[float, str]:
-    """In turns, as the median of three."""
+def _mnist_fast(bench: Bench, label: str, *settings: str, turns: int = 1) -> tuple[float, str]:
+    """In turns, as the median."""
     ours, theirs = [], []
-    for turn in range(3):
+    for turn in range(turns):
         sets = [f"--set=fit.precision={each}" for each in settings]
         ours.append(bench.train(f"fast-{label}-{turn}", "mnist_fast", *sets)[0].seconds)
         theirs.append(
-            bench.baseline("torch_mnist_fast", bench.data, *settings, name=f"torch-fast-{label}-{turn}", peer=True)
+            bench.baseline(
+                "torch_mnist_fast", bench.data, *settings, name=f"torch-fast-{label}-{turn}", peer=True, **_KEEP_MEMORY
+            )
         )
     seconds = statistics.median(ours), statistics.median(each.seconds for each in theirs)
     return seconds[1] / seconds[
@@ -91,7 +103,7 @@ def beside_pytorch(bench: Bench) -> Iterator[Row]:
         firsts.append(first)
         yield at_least(BACKBONES[name][0], gain, BACKBONES[name][1], detail=rates)
     yield at_most("To the end of the first step, at most", max(firsts), 4, " s", ", ".join(f"{s:.1f}" for s in firsts))
-    gain, times = _mnist_fast(bench, "two")
+    gain, times = _mnist_fast(bench, "two", turns=3)
     yield at_least("`mnist_fast`, whole process", gain, 1.4, detail=times)
 
 

@@ -14,9 +14,9 @@ _GRADIENT_BYTES = 4 * 11_181_642
 _SECONDS_A_MESSAGE = 1e-4
 
 
-def _step_seconds(bench: Bench, name: str, core: int, **environment: str) -> float:
+def _step_seconds(bench: Bench, name: str, core: int, batch_size: int = 2 * _EACH_WORKER, **environment: str) -> float:
     with on_core(core):
-        arguments = BASELINES / "keras_backbones.py", 2 * _EACH_WORKER, "auto", "zoo", 1, _NAME
+        arguments = BASELINES / "keras_backbones.py", batch_size, "auto", "zoo", 1, _NAME
         return bench.process(name, *arguments, **environment).result[_NAME][1]
 
 
@@ -37,9 +37,11 @@ def scaling(bench: Bench) -> Iterator[Row]:
 
     with ThreadPoolExecutor(2) as pool:
         together = max(pool.map(worker, range(2)))
+        apart = max(pool.map(lambda core: _step_seconds(bench, f"worker-apart-{core}", core, _EACH_WORKER), range(2)))
     yield at_least(
         "Two workers against one", alone / together, 1.7, detail=f"{together:.2f} s a step against {alone:.2f} s"
     )
+    yield shown("Two processes on half batches that exchange nothing", f"{alone / apart:.2f}× ({apart:.2f} s a step)")
     for what, compute in (("this step", alone / 2), ("a step of 50 ms, as on a GPU", 0.05)):
         for workers in (8, 64):
             shares = (f"{efficiency(compute, workers, speed):.0%} on {speed} Gbit/s" for speed in (10, 100))

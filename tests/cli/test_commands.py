@@ -13,7 +13,8 @@ def test_the_command_is_quiet_clear_and_never_overwrites():
     Path("runs/digits/mine.txt").write_text("mine")
     done = python("-m", "zoo.train", "digits", *QUICK)
     assert done.returncode == 0 and "test accuracy" in done.stdout and 'zoo.load("runs/digits-2")' in done.stdout
-    assert [line.split()[0] for line in done.stderr.splitlines()] == ["Data:", "Task:", "Model:", "epoch", "epoch"]
+    first_words = [line.split()[0] for line in done.stderr.splitlines()]
+    assert first_words == ["Data:", "Task:", "Model:", "Device:", "epoch", "epoch"]
     refused = python("-m", "zoo", "train", "digits", "--out", "runs/digits")
     assert (refused.returncode, refused.stderr.count("\n")) == (2, 1) and "not empty" in refused.stderr
     assert [path.name for path in Path("runs/digits").iterdir()] == ["mine.txt"]

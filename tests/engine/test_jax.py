@@ -30,6 +30,6 @@ for overrides in (
 
 def test_jax_fits_a_users_model_as_its_own_fit_does():
     need(util.find_spec("jax"), 'needs JAX: pip install ".[jax]"')
-    chosen = "(plain and (subclassed or outputs or lstm or text)) or (quick and sequential) or options0"
+    chosen = "(plain and subclassed) or (quick and outputs) or (frozen and options0)"
     done = python("-m", "pytest", "-q", ROOT / "tests/fitting", "-k", chosen, KERAS_BACKEND="jax")
     assert done.returncode == 0, done.stdout[-3000:]

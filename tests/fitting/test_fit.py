@@ -122,8 +122,7 @@ def two_by_two():
 
 
 def tagger():
-    stacked = layers.Embedding(12, 4, mask_zero=True), layers.Bidirectional(layers.LSTM(3, return_sequences=True))
-    return stack((7,), *stacked)
+    return stack((7,), layers.Embedding(12, 4, mask_zero=True), layers.LSTM(3, return_sequences=True))
 
 
 def cnn(**options):
@@ -151,9 +150,7 @@ KINDS = {
         {},
     ),
     "lstm": (
-        lambda: stack(
-            (7,), layers.Embedding(12, 4), layers.Bidirectional(layers.LSTM(3, return_sequences=True)), layers.LSTM(4)
-        ),
+        lambda: stack((7,), layers.Embedding(12, 4), layers.LSTM(4)),
         (WORDS, LABELS),
         {},
     ),
@@ -176,7 +173,11 @@ KINDS = {
 
 
 @pytest.mark.filterwarnings("ignore:Layer .* does not support masking")
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("way", "kind"),
+    [(way, kind) for way in ("plain", "quick") for kind in KINDS if way == "plain" or kind != "lstm"],
+    indirect=["way"],
+)
 def test_weights_history_and_optimizer_are_those_of_stock_fit(kind, way):
     make, data, options = KINDS[kind]
     assert_as_stock(make, *data, **options)

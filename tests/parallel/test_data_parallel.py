@@ -100,7 +100,7 @@ def test_a_killed_worker_stops_the_other_and_resuming_gives_the_uninterrupted_we
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        (["--set", "fit.epochs=2"], '"fit.epochs" is 2 on worker 1, but'),
+        (["--seed", "2"], '"seed" is 2 on worker 1, but 0 on the chief'),
         (["--data", "../other.npz"], "the data's fingerprint is"),
     ],
 )

@@ -7,29 +7,37 @@ from conftest import same_weights, trained
 from sklearn.metrics import matthews_corrcoef
 
 import zoo
+from zoo.config import registry
 
 X = np.random.default_rng(0).normal(size=(400, 2))
 Y = X[:, 0] + np.random.default_rng(1).normal(size=400)
 
 
-@zoo.register_loss("test_pinball")
 def pinball(y_true, y_pred, share=0.5):
     return keras.ops.maximum(share * (y_true - y_pred), (share - 1) * (y_true - y_pred))
 
 
-@zoo.register_loss("test_binary_huber")
 class Huber(keras.losses.Huber):
     pass
 
 
-@zoo.register_metric("test_matthews")
 def matthews(y_true, y_pred):
     return matthews_corrcoef(y_true.argmax(1), y_pred.argmax(1))
 
 
-@zoo.register_metric("test_absolute", higher_is_better=False)
 class Absolute(keras.metrics.MeanAbsoluteError):
     pass
+
+
+@pytest.fixture(autouse=True)
+def registered(monkeypatch):
+    """For these tests only. What stays registered would be sent to the workers of others."""
+    for each in (registry.losses, registry.metrics):
+        monkeypatch.setattr(each, "entries", {})
+    zoo.register_loss("test_pinball")(pinball)
+    zoo.register_loss("test_binary_huber")(Huber)
+    zoo.register_metric("test_matthews")(matthews)
+    zoo.register_metric("test_absolute", higher_is_better=False)(Absolute)
 
 
 def test_a_function_is_a_loss_with_the_recipes_arguments():
@@ -47,7 +55,7 @@ def test_a_class_trains_as_the_stock_loss_that_it_extends():
     assert same_weights(*(trained("linear_regression", (X, Y), **each).model for each in settings))
 
 
-def test_a_metric_is_in_the_history_and_the_card(digits):
+def test_a_metric_is_in_the_history_and_the_card():
     run = zoo.train("digits", overrides={"fit.steps": 9, "fit.metrics": ["test_matthews"]}, verbose=False)
     assert 0 < run.metrics["test"]["test_matthews"] < run.metrics["test"]["accuracy"]
     assert run.history["val_test_matthews"][-1] == pytest.approx(run.metrics["validation"]["test_matthews"], abs=0.02)
