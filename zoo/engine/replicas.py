@@ -6,6 +6,7 @@ which its own `fit` fails on with several workers, and the trained model is an o
 """
 
 import io
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,6 +21,9 @@ from zoo.engine.passed import Passed
 from zoo.engine.team import Team, spans
 from zoo.surgery.layer_names import Tensor
 
+_BYTES_A_PACK = 2**22
+"""One message of a whole gradient takes three times as long as packs of this size."""
+
 
 class _Replica(NamedTuple):
     tape: Any
@@ -30,8 +34,9 @@ class _Replica(NamedTuple):
 
 def _summed(values: list[Any]) -> list[Any]:
     """Over all replicas, in one exchange. None stays None."""
+    packs = tf.distribute.experimental.CommunicationOptions(bytes_per_pack=_BYTES_A_PACK)
     present = [_here(each) for each in values if each is not None]
-    sums = iter(tf.distribute.get_replica_context().all_reduce("SUM", present))
+    sums = iter(tf.distribute.get_replica_context().all_reduce("SUM", present, packs))
     return [None if each is None else next(sums) for each in values]
 
 
@@ -144,3 +149,7 @@ class DistributedTeam(Team):
             length = int(np.frombuffer(stream.read(8), np.int64)[0])
             values.append(unpack(stream.read(length + -length % 8)[:length])["value"])
         return values
+
+    def part(self) -> None:
+        with suppress(tf.errors.OpError):
+            self.gathered(None)

@@ -34,6 +34,9 @@ class Team:
         """Each process's value: plain data, with arrays. It returns once all of them have come to the same call."""
         return [value]
 
+    def part(self) -> None:
+        """Before leaving. A worker that left at once could cut off another that is still reading the last exchange."""
+
     def from_chief(self, value: Any) -> Any:
         return self.gathered(value if self.is_chief else None)[0]
 

@@ -27,4 +27,5 @@ def require_same(team: Team, facts: Mapping[str, Any]) -> None:
         if own.get(name) != chiefs.get(name)
     ]
     if differences:
+        team.part()
         raise ZooError(f"the workers differ: {listing(differences, 5)}. Start them all alike.")

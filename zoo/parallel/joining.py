@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from zoo._utils import machine
 from zoo._utils.console import say
@@ -119,5 +119,4 @@ def working_together(devices: Devices) -> Iterator[Team]:
             "another worker has stopped or cannot be reached, and its own output may say why. "
             "A run of zoo train goes on when all of its workers are started again with --resume."
         ) from None
-    with suppress(*lost):  # All have heard that all are done, so whoever ends this exchange first may leave.
-        team.gathered("leaving")
+    team.part()
