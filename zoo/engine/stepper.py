@@ -38,7 +38,7 @@ class Stepper:
             padded[key][: chunk.steps] = values
         if self._resident[0] is not chunk.data:
             self._resident = chunk.data, [backend.to_device(each) for each in chunk.data]
-        self.step.loss.forward.under_xla = self.strategy.xla  # Training and validation may share the pass.
+        self.step.loss.forward.under_xla = self.strategy.xla  # Here, since a stepper may give XLA up.
         meanwhile, self.meanwhile = self.meanwhile, None
         return self._loop(chunk.batch_size)(self._resident[1], padded, chunk.steps, meanwhile)
 
