@@ -138,6 +138,9 @@ class Fit(Section):
     batch_size: Count | Literal["auto"] = Field(
         default=32, description='Examples a step. "auto" grows from 32 to 1,024 with the data.'
     )
+    fill_last_batch: bool = Field(
+        default=False, description="Fill an epoch's last batch with its first examples, which spares compiling for it."
+    )
     optimizer: Optimizer = Field(default_factory=Optimizer)
     learning_rate: Positive | Literal["auto"] = Field(default=0.001, description='"auto" runs the range test first.')
     schedule: Schedule = Field(default_factory=Schedule)

@@ -50,14 +50,17 @@ class Batches:
     reads are few, and yet every batch is a fair sample of a file that is sorted by label.
     """
 
-    def __init__(self, examples: Examples, batch_size: int, seed: tuple[int, ...], team: Team = ALONE) -> None:
+    def __init__(
+        self, examples: Examples, batch_size: int, seed: tuple[int, ...], team: Team = ALONE, fill: bool = False
+    ) -> None:
         self.examples, self.seed, self.team = examples, seed, team
         self.batch_size = min(batch_size, len(examples))
         self.steps_per_epoch = math.ceil(len(examples) / self.batch_size)
+        self.epoch_size = self.steps_per_epoch * self.batch_size if fill else len(examples)
         on_disk = isinstance(examples.source, DiskArray)
         self.resident = not on_disk and examples.source.nbytes <= RESIDENT_BYTES
         window_steps = max(1, WINDOW_BYTES // (examples.row_bytes * self.batch_size))
-        self.window_size = len(examples) if self.resident else window_steps * self.batch_size
+        self.window_size = self.epoch_size if self.resident else window_steps * self.batch_size
         self.block_size = max(1, BLOCK_BYTES // examples.row_bytes) if on_disk else 1
         self._epoch: tuple[int, Examples, np.ndarray] | None = None
         self._window: tuple[tuple[int, int], Examples] | None = None
@@ -71,7 +74,7 @@ class Batches:
             if not shuffled:
                 rng.shuffle(blocks)
             order = (blocks[:, None] * self.block_size + np.arange(self.block_size, dtype=np.int32)).ravel()
-            self._epoch = epoch, examples, order[order < len(examples)]
+            self._epoch = epoch, examples, np.resize(order[order < len(examples)], self.epoch_size)
         return self._epoch[1:]
 
     def _open_window(self, epoch: int, number: int) -> Examples:

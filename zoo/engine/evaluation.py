@@ -16,13 +16,17 @@ from zoo.engine.team import ALONE, Team
 
 _VALUES_A_BATCH = 2**21  # Small enough for a layer's output to stay in the CPU's cache.
 _VALUES_A_BATCH_ON_A_GPU = 2**25
+_MANY_WEIGHTS = 15_000_000
+"""They are read and rearranged for each batch, which takes more examples to repay."""
 
 
 def quick_batch_size(forward: Forward) -> int:
     shapes = [step.output_shape for step in forward.graph.steps] if isinstance(forward, GraphForward) else [(2**15,)]
     widest = max(math.prod(side or 1 for side in shape) for shape in shapes)
     values = _VALUES_A_BATCH if backend.on_cpu() else _VALUES_A_BATCH_ON_A_GPU
-    return int(np.clip(values // widest, 8, 8192))
+    weights = sum(math.prod(variable.shape) for variable in forward.variables)
+    least = 16 if weights > _MANY_WEIGHTS else 8
+    return int(np.clip(values // widest, least, 8192))
 
 
 class Evaluator:

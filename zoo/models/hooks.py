@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,10 @@ class Finished:
     notes: Sequence[str] = ()
     left_out: np.ndarray | None = None
     """If the model has now seen the validation examples: its logits or numbers for them from before it did."""
+
+
+Finisher = Callable[[], Finished]
+"""Makes the model to save, once the built one is trained."""
 
 
 class Hooks:
@@ -45,9 +49,9 @@ class Hooks:
     def adapt(self, model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
         """Set in the new model what follows from the training data."""
 
-    def finish(self, model: keras.Model, recipe: Recipe, dataset: Dataset, may_use_validation: bool) -> Finished:
-        """The model to save, from the trained one."""
-        return Finished(model)
+    def finisher(self, model: keras.Model, recipe: Recipe, dataset: Dataset, may_use_validation: bool) -> Finisher:
+        """It is asked for before training, so that work which needs no trained weights can go on meanwhile."""
+        return lambda: Finished(model)
 
     def member_recipes(self, recipe: Recipe) -> list[Recipe]:
         """Models that are trained as runs of their own. `from_members` then takes the place of training."""

@@ -21,6 +21,8 @@ from zoo.tasks import read_targets, task_named, task_of
 from zoo.tasks.datasets import make_dataset
 from zoo.training.checks import check_against_data
 
+_MOST_COLUMNS_SHOWN = 100
+
 
 def source_for(
     recipe: Recipe, arrays: Any = None, *, fingerprint: bool = True, on_free_core: Callable[[], None] = lambda: None
@@ -68,5 +70,7 @@ def announce(dataset: Dataset) -> None:
     say(f"Task: {outcome.task}{target} ({task_of(outcome).summary}).")
     if dataset.origin and (classes := (dataset.singles or dataset).outcome.classes):
         say(f"Classes: {len(classes):,}, named after {dataset.origin} ({listing(classes, 6)}).")
-    for column in described.columns:
+    for column in described.columns[:_MOST_COLUMNS_SHOWN]:
         say(f"  {column.name}: {column.account}")
+    if (others := len(described.columns) - _MOST_COLUMNS_SHOWN) > 0:
+        say(f"  The report describes the other {others:,} columns.")

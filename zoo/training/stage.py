@@ -138,7 +138,7 @@ class Stage:
         )
         allows_xla = isinstance(forward, GraphForward) and not fit.augment.resamples
         strategy = strategy_for(forward, self.batch_size, total_steps, team, shards=fit.shards, allows_xla=allows_xla)
-        batches = Batches(train, self.batch_size, (*self.seed, 0), team)
+        batches = Batches(train, self.batch_size, (*self.seed, 0), team, fit.fill_last_batch)
         # A step returns its outputs, and is sent an entry for each row and column of an augmented image.
         sent = sum(self.dataset.input.shape[:2]) if fit.augment.active else 1
         examples = min(_OUTPUTS_A_CHUNK // self.dataset.spec.outputs, _ENTRIES_A_CHUNK // sent)

@@ -27,7 +27,7 @@ from zoo.engine.strategy import uses_bfloat16
 from zoo.engine.team import ALONE, Team
 from zoo.errors import Diverged, ZooError
 from zoo.models.building import build_model
-from zoo.models.hooks import hooks_of, settled
+from zoo.models.hooks import Finisher, hooks_of, settled
 from zoo.runs.checkpoints import Checkpoints
 from zoo.runs.evidence import RangeTest
 from zoo.surgery.freezing import freeze
@@ -113,8 +113,12 @@ class Trainer:
     @stock_settings()
     def run(self, may_use_validation: bool = False) -> Trained:
         """With `may_use_validation`, what can be is fitted to those examples too, once they have validated it."""
+        given, dataset = self._given, self.task.weighted(self.dataset, self.recipe.fits[-1])
+        is_whole = given.is_split_at_random and len(dataset.validation) == len(given.validation)
+        may_finish_on_it = (may_use_validation and is_whole) or not len(given.validation)
+        finish = hooks_of(self.recipe.model).finisher(self.model, self.recipe, dataset, may_finish_on_it)
         self.run_stages(may_use_validation)
-        return self._finished(may_use_validation)
+        return self._finished(dataset, finish)
 
     @stock_settings()
     def run_stages(self, may_use_validation: bool) -> None:
@@ -136,18 +140,15 @@ class Trainer:
         if not all(np.isfinite(weight).all() for weight in self.model.get_weights()):
             raise Diverged("the weights became NaN or infinite in the last step. Try a lower fit.learning_rate.")
 
-    def _finished(self, may_use_validation: bool) -> Trained:
+    def _finished(self, dataset: Dataset, finish: Finisher) -> Trained:
         """What follows from the weights is worked out again on resuming, so the checkpoint is from before it."""
-        recipe, last, solution = self.recipe, self.recipe.fits[-1], self._solution
-        dataset, half = self.task.weighted(self.dataset, last), uses_bfloat16(last)
+        recipe, solution = self.recipe, self._solution
+        half = uses_bfloat16(recipe.fits[-1])
         if solution and solution.dataset:  # No checkpoint holds left-out outputs. It is solved again, which is quick.
             return Trained(self.model, self.record, half=half, dataset=solution.dataset, left_out=solution.left_out)
         save = partial(self._checkpoints.save, self._state()) if self._checkpoints else lambda: None
-        given = self._given
-        is_whole = given.is_split_at_random and len(dataset.validation) == len(given.validation)
-        may_use_validation = (may_use_validation and is_whole) or not len(given.validation)
         with interrupts.deferred(save):
-            done = hooks_of(recipe.model).finish(self.model, recipe, dataset, may_use_validation)
+            done = finish()
             is_wanted = recipe.calibrate and not solution
             factor = calibrate(done.model, dataset.validation, self.task, done.left_out) if is_wanted else 1
         self.model, record = done.model, self.record.model_copy(update={"notes": [*self.record.notes, *done.notes]})
@@ -155,7 +156,7 @@ class Trainer:
         if done.left_out is None:
             return trained
         left_out = self.task.unlinked(factor * done.left_out).astype(np.float32)
-        return replace(trained, dataset=given.with_validation_seen(), left_out=left_out)
+        return replace(trained, dataset=self._given.with_validation_seen(), left_out=left_out)
 
     def save(self) -> None:
         if self._checkpoints and not (self._solution and self._solution.dataset):

@@ -8,6 +8,7 @@ import numpy as np
 
 from zoo._utils.libraries import tf
 
+_REGISTER_BYTES = 32
 _compiled = functools.partial(tf.function, jit_compile=True, autograph=False)
 
 
@@ -41,14 +42,26 @@ def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *values: call(*map(tf.convert_to_tensor, values))
 
 
+def _with_more_channels(x: Any, more: int) -> Any:
+    """They are zeros. `tf.pad` would do, but its gradient is a slice, whose kernel is slow in bfloat16."""
+    return tf.concat([x, tf.zeros(tf.concat([tf.shape(x)[:-1], [more]], 0), x.dtype)], -1) if more else x
+
+
 def batch_norm(layer: Any, x: Any) -> Any:
-    """A `BatchNormalization` layer's training pass as one kernel."""
+    """A `BatchNormalization` layer's training pass as one kernel.
+
+    oneDNN takes up to ten times as long over channels that do not fill its registers, so they are filled up.
+    """
     channels = x.shape[-1]
+    more = -channels % (_REGISTER_BYTES // x.dtype.size)
     gamma = layer.gamma.value if layer.scale else tf.ones(channels)
     beta = layer.beta.value if layer.center else tf.zeros(channels)
+    filled, gamma, beta = (_with_more_channels(each, more) for each in (x, gamma, beta))
     y, mean, variance, *_ = tf.raw_ops.FusedBatchNormV3(
-        x=x, scale=gamma, offset=beta, mean=[], variance=[], epsilon=layer.epsilon
+        x=filled, scale=gamma, offset=beta, mean=[], variance=[], epsilon=layer.epsilon
     )
+    if more:
+        y, mean, variance = (tf.split(each, [channels, more], -1)[0] for each in (y, mean, variance))
     count = tf.cast(tf.size(x) // channels, tf.float32)
     variance *= tf.maximum(count - 1, 1) / count  # The kernel's variance is unbiased, and Keras's is not.
     for moving, current in ((layer.moving_mean, mean), (layer.moving_variance, variance)):

@@ -1,8 +1,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from importlib import import_module
-from threading import Thread
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -16,10 +14,10 @@ from zoo.data.examples import Dataset
 from zoo.data.spec import DataSpec
 from zoo.data.splits import draw
 from zoo.data.tables.samples import in_memory
-from zoo.models.hooks import Finished, Hooks
+from zoo.models.hooks import Finisher, Hooks
 from zoo.models.parts import scaled_input
 from zoo.models.style import Style
-from zoo.models.tables.mixing import finished
+from zoo.models.tables.mixing import finisher
 from zoo.models.tables.network import network
 from zoo.models.tables.numbers import embedded
 from zoo.models.tables.partners import FEW_ROWS, has_room_for_trees
@@ -92,12 +90,8 @@ class _Steps(Hooks):
         dataset = replace(dataset, validation=dataset.validation.thinned(_MOST_ROWS_WATCHED))
         return replace(dataset, spec=replace(dataset.spec, sample=in_memory(dataset.train, _SAMPLE_ROWS).x))
 
-    def adapt(self, model: keras.Model, recipe: Recipe, dataset: Dataset) -> None:
-        if _gets_trees(recipe, dataset):  # The import takes over a second, which passes while the network trains.
-            Thread(target=import_module, args=["sklearn.ensemble"]).start()
-
-    def finish(self, model: keras.Model, recipe: Recipe, dataset: Dataset, may_use_validation: bool) -> Finished:
-        return finished(model, dataset, _gets_trees(recipe, dataset), recipe.seed, may_use_validation)
+    def finisher(self, model: keras.Model, recipe: Recipe, dataset: Dataset, may_use_validation: bool) -> Finisher:
+        return finisher(model, dataset, _gets_trees(recipe, dataset), recipe.seed, may_use_validation)
 
 
 @register_model("tabular", validates_itself=True, hooks=_Steps())

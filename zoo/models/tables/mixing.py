@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
-from typing import Any
+from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from zoo._utils.libraries import keras
 from zoo._utils.machine import own_cores
+from zoo._utils.threads import in_background
 from zoo.data.examples import Dataset, Examples
 from zoo.data.spec import rescaled
 from zoo.data.tables.samples import in_memory
-from zoo.models.hooks import Finished
-from zoo.models.tables.partners import Partners
+from zoo.models.hooks import Finished, Finisher
+from zoo.models.tables.partners import Partner, Partners
 from zoo.surgery.graph import graph_of
 from zoo.surgery.layer_names import LOGITS, OUTPUT, TREE_HEAD, Tensor
 from zoo.tasks import task_of
@@ -73,29 +74,31 @@ def _joined(model: keras.Model, dataset: Dataset, others: list[tuple[Tensor, flo
     return keras.Model(model.inputs[0], output, name=model.name)
 
 
-def _threads_for(dataset: Dataset) -> AbstractContextManager[Any]:
+def _grown(partners: Partners) -> Partner | None:
     """scikit-learn's threads wait for each other at every split, which only a large table repays."""
     import sklearn.ensemble  # noqa: F401 (it loads the library that is to be limited)
-    from threadpoolctl import threadpool_limits
 
-    is_large = len(dataset.train) * dataset.input.shape[0] > _VALUES_THAT_REPAY_THREADS
-    return threadpool_limits(own_cores() if is_large else 1)
+    is_large = len(partners.rows) * partners.rows.source.shape[1] > _VALUES_THAT_REPAY_THREADS
+    with threadpool_limits(max(own_cores() // 2, 1) if is_large else 1, user_api="openmp"):
+        return partners.trees()
 
 
-def finished(model: keras.Model, dataset: Dataset, with_trees: bool, seed: int, may_use_validation: bool) -> Finished:
+def finisher(model: keras.Model, dataset: Dataset, with_trees: bool, seed: int, may_use_validation: bool) -> Finisher:
+    """The trees grow in another thread while the network trains."""
     if not with_trees:
-        return Finished(_joined(model, dataset, []))
+        return lambda: Finished(_joined(model, dataset, []))
     with_validation = may_use_validation and len(in_memory(dataset.validation)) == len(dataset.validation)
-    with _threads_for(dataset):
-        return _with_partners(model, dataset, seed, with_validation)
+    partners = Partners(model, dataset, seed, with_validation)
+    growing = in_background(partial(_grown, partners))
+    return lambda: _with_partners(model, dataset, partners, growing.result())
 
 
-def _with_partners(model: keras.Model, dataset: Dataset, seed: int, with_validation: bool) -> Finished:
+def _with_partners(model: keras.Model, dataset: Dataset, partners: Partners, trees: Partner | None) -> Finished:
     from zoo.engine.evaluation import Evaluator
     from zoo.engine.passes import graph_forward
 
-    task, partners = task_of(dataset.outcome), Partners(model, dataset, seed, with_validation)
-    if not (trees := partners.trees()):
+    task = task_of(dataset.outcome)
+    if not trees:
         return Finished(_joined(model, dataset, []))
     together, linear_share = trees.validation, 0.0
     if linear := partners.linear():
@@ -112,7 +115,7 @@ def _with_partners(model: keras.Model, dataset: Dataset, seed: int, with_validat
     mixed = _joined(model, dataset, [(partner.layers(), own) for partner, own in shares if partner and own])
     note = f"The answer is {1 - share:.0%} the network's and {share * (1 - linear_share):.0%} that of boosted trees."
     note += f" The other {share * linear_share:.0%} is a linear model's." * bool(linear_share)
-    if not with_validation:
+    if not partners.with_validation:
         return Finished(mixed, [note])
     left_out = (1 - share) * network + share * together
     left_out = left_out if task.sums_logits else np.clip(left_out, *_range_of(dataset.train.y))

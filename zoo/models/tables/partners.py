@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from zoo._utils.libraries import keras
 from zoo.data.examples import Dataset, Examples
@@ -47,7 +48,7 @@ class Partners:
     """Fits them to the training rows and, `with_validation`, to the validation rows too."""
 
     def __init__(self, model: keras.Model, dataset: Dataset, seed: int, with_validation: bool) -> None:
-        self._model, self._dataset, self._seed, self._with_validation = model, dataset, seed, with_validation
+        self._model, self._dataset, self._seed, self.with_validation = model, dataset, seed, with_validation
         self._task, self._width = task_of(dataset.outcome), model.get_layer(LOGITS).output.shape[1]
         self._train, self.validation = in_memory(dataset.train), in_memory(dataset.validation)
         self.rows = in_memory(dataset.train + self.validation) if with_validation else self._train
@@ -61,7 +62,7 @@ class Partners:
     def _drawn_folds(self) -> list[np.ndarray]:
         """On few rows, one fit and the round that it stops at are much luck. Each fold marks the rows it holds out."""
         rows, dataset = self.rows, self._dataset
-        is_whole = len(rows) == len(dataset.train) + self._with_validation * len(self.validation)
+        is_whole = len(rows) == len(dataset.train) + self.with_validation * len(self.validation)
         if len(dataset.train) > FEW_ROWS or self._width > _MOST_LOGITS_IN_FOLDS or not is_whole:
             return []
         rng = np.random.default_rng([self._seed, 32])
@@ -86,7 +87,7 @@ class Partners:
         return tree_layers(x, boosted.forest())
 
     def trees(self) -> Partner | None:
-        """None if a class is too rare for them."""
+        """None if a class is too rare for them. It does not use Keras, so any thread may call it."""
         if self._folds:
             return self._trees_in_folds()
         if self._task.sums_logits and not has_every_class(self._train, self._dataset.train):
@@ -94,11 +95,9 @@ class Partners:
         train, validation = self._for_trees(self._train), self._for_trees(self.validation)
         boosted = boost([(train, validation)], self._width, self._task.sums_logits, self._seed)
 
-        def layers() -> Tensor:
-            is_regrown = self._with_validation and self._can_fit(self.rows)
-            return self._tree_layers(regrown(boosted, self._for_trees(self.rows)) if is_regrown else boosted)
-
-        return Partner(boosted(validation.x), layers)
+        is_regrown = self.with_validation and self._can_fit(self.rows)
+        final = regrown(boosted, self._for_trees(self.rows)) if is_regrown else boosted
+        return Partner(boosted(validation.x), lambda: self._tree_layers(final))
 
     def _trees_in_folds(self) -> Partner:
         rows = self._for_trees(self.rows)
@@ -106,7 +105,7 @@ class Partners:
         boosted = boost(splits, self._width, self._task.sums_logits, self._seed)
         by_fold = [values_of(bag, held.x, self._width) for bag, (_, held) in zip(boosted.bags, splits, strict=True)]
         left_out = self._left_out(by_fold)
-        if self._with_validation:
+        if self.with_validation:
             validation = left_out[len(self._train) :]
         else:
             validation = boosted(self._for_trees(self.validation).x)
@@ -125,9 +124,10 @@ class Partners:
         embed = keras.Model(inputs, embedded)
         x = np.asarray(embed(self.rows.x))
         choices = product(sorted({inputs.shape[1], x.shape[1]}), _PENALTIES)
-        tried = [self._linear_in_folds(x[:, :count], penalty) for count, penalty in choices]
+        with threadpool_limits(1):  # Such small products lose by threads.
+            tried = [self._linear_in_folds(x[:, :count], penalty) for count, penalty in choices]
         linear, left_out = min(tried, key=lambda each: self._task.loss(self.rows, self._task.unlinked(each[1])))
-        if self._with_validation:
+        if self.with_validation:
             validation = left_out[len(self._train) :]
         else:
             validation = linear(np.asarray(embed(self.validation.x)))
