@@ -4,7 +4,7 @@
 
 PEERS is another environment, with torch, timm, fastai, catboost, lightgbm, pandas, keras, tensorflow, jax and
 keras-tuner. Run nothing else meanwhile. With `--work DIR`, finished processes are remembered, so a second call goes on
-where the first stopped.
+where the first stopped. What it prints also has the target of each figure.
 """
 
 import argparse
@@ -37,6 +37,7 @@ PARTS = {
     "throughput": training.throughput,
     "any_model": any_model.beside_stock_fit,
     "pytorch": any_model.beside_pytorch,
+    "compiled": any_model.beside_compiled_pytorch,
     "other_machines": any_model.on_other_machines,
     "workers": workers.scaling,
     "gpu": gpu.check,
@@ -83,10 +84,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench((arguments.work or Path(scratch)).absolute(), arguments.peers)
         for name in arguments.parts or [part for part in PARTS if part != "gpu"]:
-            table = markdown_table(["what", "measured", "target", ""], PARTS[name](bench))
-            print(f"{name}\n{table}", flush=True)
+            rows = list(PARTS[name](bench))
+            print(name, markdown_table(["what", "measured", "target", ""], rows), sep="\n", flush=True)
             if name != "gpu":
-                replace_section("docs/benchmarks.md", name, table)
+                replace_section("docs/benchmarks.md", name, markdown_table(["what", "measured"], (r[:2] for r in rows)))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ import os
 
 import lazy_loader
 
+from zoo.errors import explaining_the_light_install
+
 # Lets the fit engine's sessions have threads of their own. TensorFlow reads it once, at its first operation.
 os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 
@@ -18,4 +20,5 @@ os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "
 importlib.import_module("zoo.train")
 del globals()["train"]
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_public, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = explaining_the_light_install()(_public)

@@ -1,8 +1,9 @@
 """The errors that a user can act on. The command line prints them without a traceback."""
 
 import difflib
-import importlib
-from collections.abc import Iterable
+import importlib.util
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -53,6 +54,16 @@ def needs_full_install(module: object) -> ZooError:
         f"this needs {module}, which is not installed. The light install only predicts and serves. "
         "To train or convert a model, run this in the folder of the zoo's source: pip install ."
     )
+
+
+@contextmanager
+def explaining_the_light_install() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if importlib.util.find_spec("keras"):
+            raise
+        raise needs_full_install(error.name) from None
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -124,3 +124,17 @@ def on_other_machines(bench: Bench) -> Iterator[Row]:
     yield shown(
         "float32: `mnist_fast`, against PyTorch", "{:.2f}× ({})".format(*_mnist_fast(bench, "plain", "float32"))
     )
+
+
+def beside_compiled_pytorch(bench: Bench) -> Iterator[Row]:
+    """Compiling takes minutes on a few cores, so it is timed for one network of each kind."""
+    for name in ("resnet18.a1_in1k", "mobilenetv3_large_100.ra_in1k"):
+        first, step = bench.baseline(
+            "torch_backbones", _BATCH_SIZE, "bfloat16", "compiled", name, name=f"compiled-{name}", peer=True,
+            TORCHINDUCTOR_CACHE_DIR=str(bench.work / "inductor"), **_KEEP_MEMORY,
+        ).result[name]  # fmt: skip
+        ours = bench.baseline("keras_backbones", _BATCH_SIZE, "auto", "zoo", 1, name, name=f"beside-compiled-{name}")
+        our_first, our_step, _ = ours.result[name]
+        overtakes = f"after {(first - our_first) / (our_step - step):,.0f} steps" if step < our_step else "never"
+        detail = f"its first step takes {first:.0f} s, so it is ahead {overtakes}"
+        yield shown(f"{BACKBONES[name][0]}, against `torch.compile`", f"{step / our_step:.2f}× ({detail})")

@@ -22,6 +22,14 @@ SUITE = {
 }
 
 
+_SAVING = """
+import sys, time, zoo
+model, began = zoo.load(sys.argv[1]), time.perf_counter()
+zoo.save(model, "saved_vit")
+print(time.perf_counter() - began)
+"""
+
+
 def _own_cache(bench: Bench, name: str) -> dict[str, str]:
     """It is empty for a set's first run, which is the one that is timed."""
     return {"ZOO_CACHE": str(bench.work / f"cache_{name}")}
@@ -38,6 +46,15 @@ def _accuracy(run: Any) -> float:
 
 def peer(bench: Bench, script: str, name: str) -> Done:
     return bench.baseline(script, bench.data / SUITE[name], name=f"{script}_{name}", peer=True)
+
+
+def _again(bench: Bench) -> float:
+    first, folder = finetuned(bench, "grocery")[0], bench.work / "more_grocery"
+    shutil.copytree(bench.data / SUITE["grocery"], folder, dirs_exist_ok=True)
+    for split in ("train", "test"):
+        _copied(_photos(bench.data / "flowers" / split / "roses")[0][:10], ["Roses"] * 10, folder / split)
+    done = bench.train("grocery_again", "finetune", "--data", folder, **_own_cache(bench, "grocery"))[0]
+    return done.seconds / first.seconds
 
 
 def beside_pytorch(bench: Bench) -> Iterator[Row]:
@@ -58,8 +75,9 @@ def beside_pytorch(bench: Bench) -> Iterator[Row]:
     yield at_least("Speed over the five, against the DINOv2 script", frozen.sum() / ours.sum(), 1.5)
     yield at_least("The same, on the worst set", (frozen / ours).min(), 1)
     yield at_least("Against the timm script", trained.sum() / ours.sum(), 2)
-    again = finetuned(bench, "grocery", 1)[0].seconds / finetuned(bench, "grocery")[0].seconds
-    yield at_most("A second run on grocery, as a share of the first's time", again, 0.33, "")
+    yield at_most("Grocery again with one more class, as a share of the first run's time", _again(bench), 0.33, "")
+    saving = bench.process("save_vit", "-c", _SAVING, BEST_FROZEN).result
+    yield at_most("Writing and checking ViT-small's four files", saving, 3, " s")
 
 
 def small_run(bench: Bench, name: str) -> tuple[Done, Any]:
@@ -109,8 +127,11 @@ def _one_shot(embeddings: np.ndarray, labels: np.ndarray) -> float:
 
 def other_tasks(bench: Bench) -> Iterator[Row]:
     tags = ["--data", bench.data / "coffee/labels.csv", "--target", "miner,rust,phoma,cercospora"]
-    run = bench.train("coffee", "finetune", *tags)[1]
-    yield at_least("The coffee tags: mean average precision", run.metrics["test"]["mean_average_precision"], 0.88, "")
+    runs = [
+        bench.train(f"coffee-{n}", "finetune", *tags, "--seed", n, **_own_cache(bench, "coffee"))[1] for n in range(3)
+    ]
+    scores = [run.metrics["test"]["mean_average_precision"] for run in runs]
+    yield at_least("The coffee tags, seeds 0-2: mean average precision", scores, 0.88, "")
     files, labels = map(np.array, _photos(bench.data / SUITE["grocery"] / "train"))
     is_seen = np.isin(labels, np.random.default_rng(0).permutation(np.unique(labels))[:40])
     seen = _copied(files[is_seen].tolist(), labels[is_seen].tolist(), bench.work / "half_of_grocery")
@@ -196,6 +217,18 @@ def heat_maps(bench: Bench) -> Iterator[Row]:
         yield at_most("Their time, against a prediction's", mapping / predicting, 5)
 
 
+def _trust_costs(bench: Bench) -> Iterator[Row]:
+    """A solved head has no uncalibrated form, so only a backbone that is trained can be compared with one."""
+    data, cache = bench.data / SUITE["signs"], _own_cache(bench, "signs")
+    plain = bench.train("uncalibrated_signs", "finetune", "--data", data, "--set=calibrate=false", **cache)[1]
+    ours, theirs = (run.metrics["test"]["log_loss"] for run in (finetuned(bench, "signs")[1], plain))
+    yield at_most("signs: log loss, against that with no calibration", ours / theirs, 1)
+    data = "--data", bench.data / SUITE["flowers"] / "train"
+    audit = bench.process("audit_timed", "-m", "zoo", "audit", *data, "--output", "audit_timed.csv").seconds
+    training = bench.train("audit_peer", "finetune", *data)[0].seconds
+    yield at_most("`zoo audit`'s time on flowers, against `finetune`'s", audit / training, 1, detail=f"{audit:.0f} s")
+
+
 def trust(bench: Bench) -> Iterator[Row]:
     errors, strangers = {}, {}
     for name, folder in SUITE.items():
@@ -218,3 +251,5 @@ def trust(bench: Bench) -> Iterator[Row]:
         yield judge(
             what, statistics.mean(values.values()), target, unit, ", ".join(f"{each:.3g}" for each in values.values())
         )
+
+    yield from _trust_costs(bench)

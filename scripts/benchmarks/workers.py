@@ -2,6 +2,7 @@
 
 import json
 import socket
+import statistics
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -26,18 +27,24 @@ def efficiency(compute: float, workers: int, gigabits: float) -> float:
     return compute / (compute + sending + 4 * (workers - 1) * _SECONDS_A_MESSAGE)
 
 
-def scaling(bench: Bench) -> Iterator[Row]:
-    alone = _step_seconds(bench, "worker-alone", 0)
+def _turn(bench: Bench, turn: int) -> tuple[float, float, float]:
+    """A step's seconds: alone, together, and on half batches with no exchange."""
+    alone = _step_seconds(bench, f"worker-alone-{turn}", 0)
     with ExitStack() as stack:
         ports = [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(2)]
 
     def worker(index: int) -> float:
         config = {"cluster": {"worker": [f"127.0.0.1:{n}" for n in ports]}, "task": {"type": "worker", "index": index}}
-        return _step_seconds(bench, f"worker-{index}", index, TF_CONFIG=json.dumps(config))
+        return _step_seconds(bench, f"worker-{index}-{turn}", index, TF_CONFIG=json.dumps(config))
 
     with ThreadPoolExecutor(2) as pool:
         together = max(pool.map(worker, range(2)))
-        apart = max(pool.map(lambda core: _step_seconds(bench, f"worker-apart-{core}", core, _EACH_WORKER), range(2)))
+        apart = max(pool.map(lambda core: _step_seconds(bench, f"apart-{core}-{turn}", core, _EACH_WORKER), range(2)))
+    return alone, together, apart
+
+
+def scaling(bench: Bench) -> Iterator[Row]:
+    alone, together, apart = map(statistics.median, zip(*(_turn(bench, turn) for turn in range(3)), strict=True))
     yield at_least(
         "Two workers against one", alone / together, 1.7, detail=f"{together:.2f} s a step against {alone:.2f} s"
     )

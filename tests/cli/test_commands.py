@@ -37,6 +37,7 @@ def test_a_mistake_leaves_no_folder(command):
 def test_list_and_show(command, digits_run):
     listed = command("list")[1]
     assert all(name in listed for name in ("mnist_fast", "deep_cnn", "Pretrained"))
+    assert listed.startswith("For your own data") and listed.index("\ntable ") < listed.index("Textbook: digits")
     for name in (digits_run.path, "digits"):
         shown = command("show", name)[1]
         assert 'builder = "fast_cnn"' in shown and "block2_conv" in shown and "151,978 parameters" in shown

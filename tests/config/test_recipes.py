@@ -12,6 +12,7 @@ from zoo import ZooError
 from zoo.config.fit import OptimizerName
 from zoo.config.loading import built_in_recipes, load_recipe
 from zoo.config.merging import flatten, merge, parse_assignment
+from zoo.config.showing import shown
 
 
 @pytest.mark.parametrize("name", built_in_recipes())
@@ -133,3 +134,11 @@ model = { builder = "transfer", centre = false }
 stages = [{ only_if = "frozen_is_enough" }, { only_if = "unfreezing_helps" }, { epochs = 2 }]
 """)
     assert load_recipe("old.toml").plans == {"frozen_is_enough": (1, 3), "unfreezing_helps": (2, 3)}
+
+
+@pytest.mark.parametrize("name", built_in_recipes())
+def test_a_shown_recipe_reads_back_the_same_without_the_keys_that_do_nothing(name):
+    recipe = load_recipe(name)
+    Path("shown.toml").write_text(text := shown(recipe.table()))
+    assert load_recipe("shown.toml").table() == recipe.table()
+    assert not any(f"{key} =" in text for key in ("hue", "floor", "tensorboard", "header"))

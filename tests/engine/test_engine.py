@@ -390,3 +390,10 @@ def test_bfloat16_is_not_chosen_without_onednn(monkeypatch):
     monkeypatch.setattr(strategy.machine, "has_bfloat16", lambda: True)
     monkeypatch.setattr(strategy, "uses_onednn", lambda: False)
     assert not strategy.uses_bfloat16(Fit(precision="auto"))
+
+
+def test_a_filled_epoch_has_whole_batches_and_every_example():
+    rows = np.arange(50)
+    source = batches.Batches(Examples(rows[:, None], rows, rows), 16, (0,), fill=True)
+    chunk = source.chunk(0, 9)
+    assert chunk.ends_epoch and chunk.per_step["y"].shape == (4, 16) and set(chunk.per_step["y"].ravel()) == set(rows)

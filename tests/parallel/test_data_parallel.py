@@ -113,6 +113,13 @@ def test_workers_that_differ_are_refused_with_the_difference_named(change, named
     assert all(named in each.splitlines()[-1] and "Traceback" not in each for each in errors), errors
 
 
+def test_workers_of_other_versions_are_refused():
+    join = "import zoo; zoo.train('digits')"
+    older = f"from zoo._utils import machine as m; v = m.versions(); m.versions = lambda: v | dict(keras='3.0'); {join}"
+    statuses, errors = together(["-c", join], ["-c", older])
+    assert statuses == [1, 1] and all("the version of keras is 3.0 on worker 1" in each for each in errors), errors
+
+
 def test_slurms_tasks_become_the_workers(monkeypatch):
     step = {"NUM_TASKS": "3", "NODELIST": "node[01-02]", "TASKS_PER_NODE": "2,1"}
     for name, value in ({f"STEP_{key}": value for key, value in step.items()} | {"PROCID": "2", "JOB_ID": "7"}).items():

@@ -12,7 +12,7 @@ from typing import NoReturn
 import typer
 
 from zoo.cli import explaining, importing, inspecting, predicting, searching, serving, training
-from zoo.errors import Interrupted, ZooError, needs_full_install
+from zoo.errors import Interrupted, ZooError, explaining_the_light_install, needs_full_install
 
 _NEED_KERAS = ("train", "rate", "search", "audit", "import")
 app = typer.Typer(
@@ -55,15 +55,12 @@ def _terminate(number: int, _frame: object) -> NoReturn:
 def run(arguments: list[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is one line, and the status 2."""
     try:
-        app(arguments, prog_name="zoo", windows_expand_args=False)  # "sales/*.csv" is one table.
+        with explaining_the_light_install():
+            app(arguments, prog_name="zoo", windows_expand_args=False)  # "sales/*.csv" is one table.
     except SystemExit as leaving:
         return int(leaving.code or 0)
     except ZooError as error:
         message = str(error)
-    except ModuleNotFoundError as error:
-        if importlib.util.find_spec("keras"):
-            raise
-        message = str(needs_full_install(error.name))
     except OSError as error:
         message = f"{error.strerror or error}" + (f": {error.filename}." if error.filename else ".")
         if error.errno in (errno.ENOSPC, errno.EDQUOT):

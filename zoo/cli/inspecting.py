@@ -20,10 +20,10 @@ def _list_published(word: str) -> None:
     from zoo.errors import ZooError
     from zoo.models.published.catalogue import checkpoints, defaults
 
-    shown = (
+    found = (
         [each for each in checkpoints().values() if word.lower() in each.name] if word else list(defaults().values())
     )
-    if not shown:
+    if not found:
         raise ZooError(f'no published model has "{word}" in its name. `zoo list --hub` shows the architectures.')
     rows = [
         (
@@ -33,10 +33,22 @@ def _list_published(word: str) -> None:
             each.outputs or "",
             each.terms,
         )
-        for each in shown
+        for each in found
     ]
     print_table(["Checkpoints" if word else "Architectures", "parameters", "pixels", "classes", "licence"], rows)
     print(f"{len(defaults())} architectures and {len(checkpoints())} checkpoints load. A WORD shows checkpoints.")
+
+
+def _list_recipes() -> None:
+    """Those that name no data are for the user's own, and come first."""
+    from zoo.config.loading import built_in_recipes, written_table
+
+    by_source: dict[str, list[tuple[str, str]]] = {}
+    for name in built_in_recipes():
+        table = written_table(name)
+        by_source.setdefault(table.get("data", {}).get("source", ""), []).append((name, table["description"]))
+    for source, rows in sorted(by_source.items()):
+        print_table([f"Textbook: {source}" if source else "For your own data", ""], rows)
 
 
 def list_all(
@@ -49,16 +61,12 @@ def list_all(
         _list_published(word)
         return
     from zoo._utils.names import CARD, MASTER
-    from zoo.config.loading import built_in_recipes, read_table
     from zoo.config.registry import builders
     from zoo.runs.card import read_card
     from zoo.runs.folder import pretrained
 
     common.import_plugins(plugin)
-    print_table(
-        ["Recipes", ""],
-        [(name, read_table(path)["description"]) for name, path in built_in_recipes().items()],
-    )
+    _list_recipes()
     print_table(["Builders", ""], [(name, entry.summary) for name, entry in sorted(builders().entries.items())])
     cards = {folder: read_card(folder / CARD) for folder in pretrained().values()}
     rows = [
@@ -136,7 +144,8 @@ def show(
 ) -> None:
     """Show the resolved recipe, the layers and the results."""
     from zoo._utils.names import RECIPE
-    from zoo.config.loading import built_in_recipes
+    from zoo.config.loading import built_in_recipes, read_table
+    from zoo.config.showing import shown
     from zoo.data.named.catalogue import NAMED
     from zoo.errors import ZooError
     from zoo.formats.opening import is_model_file, refuse_saved_model
@@ -155,12 +164,12 @@ def show(
     elif (Path(name).is_dir() or name in pretrained()) and not (data or sets):
         run = Run(name)
         if (run.path / RECIPE).is_file():
-            print((run.path / RECIPE).read_text(encoding="utf-8"))
+            print(shown(read_table(run.path / RECIPE)))
         _print_layers(run.model)
         _print_results(run.card)
     else:
         recipe = requested_recipe(name, data, target or None, sets, None)
-        print(recipe.toml())
+        print(shown(recipe.table()))
         if not data and recipe.data.source not in NAMED:
             print("The layers depend on the data. Give --data to see them.")
             return

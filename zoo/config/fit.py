@@ -49,6 +49,10 @@ _SCHEDULE_KEYS = {
 }
 
 
+def schedule_keys(name: str) -> set[str]:
+    return _SCHEDULE_KEYS[name] | {"name", "unit", "warmup"}
+
+
 class Schedule(Section):
     name: Literal["constant", "piecewise", "exponential", "power", "cosine", "plateau"] = Field(
         default="constant", description="How the rate changes."
@@ -75,7 +79,7 @@ class Schedule(Section):
 
     @model_validator(mode="after")
     def _keys_suit_the_name(self) -> Self:
-        allowed = _SCHEDULE_KEYS[self.name] | {"name", "unit", "warmup"}
+        allowed = schedule_keys(self.name)
         for key, field in type(self).model_fields.items():
             if key not in allowed and getattr(self, key) != field.default:
                 users = " or ".join(name for name, keys in _SCHEDULE_KEYS.items() if key in keys)

@@ -37,6 +37,11 @@ def load_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
         raise ZooError(f"{source}: {error}") from None
 
 
+def written_table(name: str) -> Table:
+    """A built-in recipe with all that it extends. It is not checked, which would take ten times as long."""
+    return _with_member_recipe(_with_parents(built_in_recipes()[name], ()))
+
+
 def recorded_data(run: Path) -> Data:
     """A finished run's data settings, with the seed of its splits. Its builder need not be registered."""
     table = read_table(run / RECIPE) if (run / RECIPE).is_file() else {}

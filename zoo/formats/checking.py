@@ -1,6 +1,5 @@
 """Writing a format only if it gives the master's answers."""
 
-import gc
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from zoo.formats.opening import first_line
 from zoo.formats.writers import Format, without_advice
 
 TOLERANCE = 1e-4
-LARGE_MODEL = 5_000_000
 
 
 def largest_difference(found: np.ndarray, expected: np.ndarray) -> float:
@@ -64,5 +62,3 @@ def write_checked(
             reason = first_line(error).replace(str(draft), "the file")
             raise ZooError(f"{path.name} could not be written: {reason}") from error
         draft.replace(scratch)
-    if master.model.count_params() > LARGE_MODEL:
-        gc.collect()  # The copy that was checked holds cycles, and the next format would make another beside it.

@@ -59,7 +59,9 @@ def _onnx_forms(master: Master, calibration: Inputs, afterwards: Sequence[Change
     from zoo.formats.onnx_files.int8 import int8_changes
 
     kinds = {type(layer).__name__ for layer in leaf_layers(master.model)}
-    for words, change in int8_changes(calibration, is_cnn="Conv2D" in kinds and "LayerNormalization" not in kinds):
+    # Depthwise networks gain next to no speed from int8 convolutions, and double their error.
+    is_plain_cnn = "Conv2D" in kinds and not kinds & {"LayerNormalization", "DepthwiseConv2D"}
+    for words, change in int8_changes(calibration, is_plain_cnn):
         yield words, replace(RUN_FORMATS["onnx"], write=partial(write_onnx, changes=[change, *afterwards]))
 
 

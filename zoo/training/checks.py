@@ -13,6 +13,11 @@ from zoo.errors import ZooError
 from zoo.surgery.graph import graph_of
 from zoo.tasks import task_of
 
+_NONE_LEFT = (
+    "The examples are too few, or a model that this one starts from was trained on all that could be held out. "
+    "Give more data, or train without it."
+)
+
 
 def check_against_data(recipe: Recipe, dataset: Dataset) -> None:
     described = dataset.input
@@ -37,7 +42,8 @@ def check_against_data(recipe: Recipe, dataset: Dataset) -> None:
                 len(dataset.validation) or traits_of(recipe.model).get("validates_itself")
             ):
                 what = "early stopping" if stage.early_stopping else "reduce-on-plateau"
-                raise ZooError(f"{what} watches {monitor}, but there is no validation data. Set data.validation = 0.1.")
+                advice = _NONE_LEFT if recipe.data.validation else "Set data.validation = 0.1."
+                raise ZooError(f"{what} watches {monitor}, but there is no validation data. {advice}")
         if stage.augment.active and len(described.shape) != 3:
             found = "a table" if described.kind == "table" else f"rows of the shape {described.shape}"
             raise ZooError(f"fit.augment.{stage.augment.active[0]} is for images, but the data is {found}.")

@@ -14,7 +14,7 @@ from zoo._utils.files import sha256
 from zoo._utils.libraries import keras
 from zoo._utils.names import CARD, CHECKPOINTS, EVIDENCE, HISTORY, MASTER, ONNX, REPORT, WORK
 from zoo.errors import ZooError
-from zoo.formats.checking import LARGE_MODEL, write_checked
+from zoo.formats.checking import write_checked
 from zoo.formats.master import Master
 from zoo.formats.opening import open_model_file
 from zoo.formats.writers import RUN_FORMATS, Format
@@ -25,6 +25,8 @@ from zoo.runs.evidence import Evidence
 from zoo.runs.folder import checked_file
 from zoo.runs.history import Row, write_history
 
+_LARGE_MODEL = 5_000_000
+
 
 @dataclass(frozen=True)
 class Kept:
@@ -34,7 +36,7 @@ class Kept:
 
     @cached_property
     def master(self) -> Master:
-        x = self.evidence.samples[: 2 if self.card.parameters > LARGE_MODEL else 8].astype(np.float32)
+        x = self.evidence.samples[: 2 if self.card.parameters > _LARGE_MODEL else 8].astype(np.float32)
         sample = list(x.reshape(len(x), -1, *self.card.input.shape).swapaxes(0, 1))
         return Master(self.model, sample, self.card.for_exports)
 

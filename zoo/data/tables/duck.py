@@ -5,6 +5,8 @@ import gzip
 import re
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,8 @@ from zoo.data.tables.table import Declared, Table
 from zoo.errors import ZooError
 
 _MEGABYTES = 320
+_MOST_LACKING_CELLS = 20_000
+"""DuckDB keeps a kilobyte for each one. A file that may lack more is looked through first."""
 _COLUMNS_AHEAD, _MOST_ROWS_AHEAD = 32, 5000
 
 
@@ -49,13 +53,11 @@ def _declared(kind: str) -> Declared | None:
     return "number" if kind.startswith(("FLOAT", "DOUBLE", "DECIMAL")) else None
 
 
-def _is_remark(row: list[str], width: int) -> bool:
-    """Whether a row of the wrong width is no row of data: blank, a comment, a rule, or a line of prose."""
-    return (
-        is_blank(row)
-        or is_comment(row)
-        or (len(row) == 1 and width > 2 and bool(re.fullmatch(r"[-=_* ]+|.*[^\W\d]\S* .+", row[0])))
-    )
+def _require_remark(row: list[str], width: int, line: int) -> None:
+    """A row of the wrong width must be no row of data: blank, a comment, a rule, or a line of prose."""
+    is_prose = len(row) == 1 and width > 2 and re.fullmatch(r"[-=_* ]+|.*[^\W\d]\S* .+", row[0])
+    if not (is_blank(row) or is_comment(row) or is_prose):
+        raise ZooError(f"line {line} has {len(row)} cells, but the other rows have {width}")
 
 
 class DuckTable(Table):
@@ -128,13 +130,22 @@ class DuckTable(Table):
             layout = find_layout([row for _, row in rows], header, expected)
             skipped = rows[layout.first_row][0] if layout.first_row < len(rows) else head.count("\n") + 1
             # DuckDB gets the rows alone, in UTF-8 with one kind of line end, and guesses nothing.
-            copy.write(_with_tight_quotes("".join(head.split("\n", skipped)[skipped:])))
-            while block := text.read(2**20) + text.readline(MAX_ROW_BYTES):
+            first, lacking = "".join(head.split("\n", skipped)[skipped:]), 0
+            for block in chain([first], iter(lambda: text.read(2**20) + text.readline(MAX_ROW_BYTES), "")):
                 copy.write(_with_tight_quotes(block))
+                lacking += block.count("\n") * (len(layout.names) - 1) - block.count(self.separator)
+        if lacking > _MOST_LACKING_CELLS:
+            self._check_short_rows(body, skipped, len(layout.names))
         self._read_body(body, layout)
         body.unlink()
         self._files.append((start, path, (self.separator, skipped, len(layout.names))))
         self._check_rejects(skipped, len(layout.names))
+
+    def _check_short_rows(self, body: Path, skipped: int, width: int) -> None:
+        with body.open(encoding="utf-8", newline="") as text, long_cells(), suppress(csv.Error):
+            reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True)
+            for row in (row for row in reader if len(row) < width):
+                _require_remark(row, width, skipped + reader.line_num)
 
     def _read_body(self, body: Path, layout: Layout) -> None:
         columns = [f"c{number}" for number in range(len(layout.names))]
@@ -156,8 +167,7 @@ class DuckTable(Table):
             row = next((row for _, row in records(text or "", self.separator) if row), [])
             if "QUOTE" in kind and not is_comment(row):
                 raise ZooError(f"line {skipped + line} has a quote that is not closed, or not doubled inside a cell")
-            if not _is_remark(row, width):
-                raise ZooError(f"line {skipped + line} has {len(row)} cells, but the other rows have {width}")
+            _require_remark(row, width, skipped + line)
         self._database.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
 
     def _query(self, query: str, rows: range | None = None) -> dict[str, Any]:

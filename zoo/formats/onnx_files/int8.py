@@ -87,10 +87,10 @@ def _as_int8(
     return _with_stored_int8(_with_int8_products(model, path) if products else model)
 
 
-def int8_changes(calibration: Inputs, is_cnn: bool) -> Iterator[tuple[str, Change]]:
+def int8_changes(calibration: Inputs, is_plain_cnn: bool) -> Iterator[tuple[str, Change]]:
     """Each with what it leaves in float."""
     change = partial(_as_int8, calibration=calibration)
-    for share in _FLOAT_SHARES if is_cnn else ():
+    for share in _FLOAT_SHARES if is_plain_cnn else ():
         words = f"the first {share:.0%} of the convolutions" if share else "the first convolution"
         yield words, partial(change, float_share=share, products=True)
     yield "the convolutions", partial(change, float_share=None, products=True)
