@@ -63,6 +63,8 @@ def main() -> None:
         require(
             refused.returncode == 2 and refused.stderr.endswith("pip install .\n"), f"training said: {refused.stderr}"
         )
+        in_python = subprocess.run([home / "bin/python", "-c", "import zoo; zoo.train('digits')"], capture_output=True)
+        require(in_python.stderr.endswith(b"pip install .\n"), f"zoo.train said: {in_python.stderr}")
     print("The light install predicts and serves.")
 
 

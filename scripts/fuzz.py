@@ -15,18 +15,29 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path, PurePath
+
+import numpy as np
+from PIL import Image
 
 from zoo.config.data import Data
 from zoo.config.loading import built_in_recipes, load_recipe
 from zoo.config.merging import flatten, parse_assignment
+from zoo.data.images.naming import name_classes
 from zoo.data.named.idx import parse_idx
 from zoo.data.request import Request
 from zoo.data.sources import read_source
 from zoo.errors import ZooError
+from zoo.inference.predictor import Predictor
+from zoo.models.published.folders import read_config
+from zoo.serving.forms import files_in
+from zoo.serving.json_rows import Rows
+from zoo.serving.limits import Refusal
 from zoo.tasks import read_targets
 from zoo.tasks.datasets import make_dataset
+from zoo.training.importing import read_labels
 
 MEMORY_BYTES, SECONDS_A_CASE = 4 * 2**30, 10
 PIECES = [
@@ -96,6 +107,51 @@ def tables(rng: random.Random) -> None:
     make_dataset(read_source("case.csv", Request(Data(), partial(read_targets, "auto"))), Data())
 
 
+def listings(rng: random.Random) -> None:
+    for number in range(6) if not Path("0.png").exists() else ():
+        Image.fromarray(np.random.default_rng(number).integers(0, 256, (8, 8), "uint8")).save(f"{number}.png")
+    head, line = rng.choice([(b"id,label\n", b"%d,k%d\n"), (b"", b"%d.png %d\n"), (b"path,tags\n", b"%d.png,a|t%d\n")])
+    Path("list.csv").write_bytes(mutated(head + b"".join(line % (n, n % 2) for n in range(6)), rng))
+    make_dataset(read_source("list.csv", Request(Data(), partial(read_targets, "auto"), True)), Data())
+
+
+def folders(rng: random.Random) -> None:
+    words = ["cat", "Cat ", "2024-01-02", "batch 3", "7", "é", "IMG_01", "a_1", "(2)", "."]
+    paths = [PurePath(*rng.choices(words, k=rng.randint(0, 3)), f"{rng.choice(words)}.jpg") for _ in range(8)]
+    name_classes(paths, rng.choice(["auto", "top", "innermost", "names"]), rng.choice([(), ["cat", "7"]]))
+
+
+def labels(rng: random.Random) -> None:
+    Path("labels.txt").write_bytes(mutated(b"0 cat\n1 big dog\n2 7\n", rng))
+    read_labels(Path("labels.txt"))
+
+
+def configs(rng: random.Random) -> None:
+    config = {"architecture": "resnet18", "num_classes": 2, "label_names": ["a", "b"]}
+    config["pretrained_cfg"] = {"input_size": [3, 64, 64], "mean": [0.5] * 3, "std": [0.2] * 3, "crop_pct": 0.9}
+    Path("config.json").write_bytes(mutated(json.dumps(config).encode(), rng))
+    read_config(Path("config.json"), "mine")
+
+
+def forms(rng: random.Random) -> None:
+    part = b'--b\r\nContent-Disposition: form-data; name="files"; filename="a.png"\r\n\r\npixels\r\n'
+    with suppress(Refusal):
+        files_in(b"multipart/form-data; boundary=b", mutated(2 * part + b"--b--\r\n", rng))
+
+
+def json_rows(rng: random.Random) -> None:
+    predictor = _table_model()
+    row = {column.name: rng.choice([1.5, "a", None, "2024-01-02"]) for column in predictor.card.input.columns}
+    with suppress(Refusal):
+        for batch in Rows(mutated(json.dumps({"rows": [row, row]}).encode(), rng), predictor).batches():
+            predictor.network(batch.x)
+
+
+@cache
+def _table_model() -> Predictor:
+    return Predictor(Path(__file__).resolve().parents[1] / "tests/format_2")
+
+
 def fuzz(parser: Callable[[random.Random], None], seconds: float) -> int:
     tally, deadline = Counter[str](), time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -122,7 +178,10 @@ def too_slow(*_: object) -> None:
 
 
 if __name__ == "__main__":
-    parsers = {each.__name__: each for each in (idx, overrides, merging, tables)}
+    parsers = {
+        each.__name__: each
+        for each in (idx, overrides, merging, tables, listings, folders, labels, configs, forms, json_rows)
+    }
     options = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     options.add_argument("parsers", nargs="*", metavar="PARSER", help=", ".join(parsers))
     options.add_argument("--seconds", type=float, default=120)
@@ -131,4 +190,5 @@ if __name__ == "__main__":
     signal.signal(signal.SIGALRM, too_slow)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
+        os.environ["ZOO_CACHE"] = folder
         sys.exit(int(sum(fuzz(parsers[name], arguments.seconds) for name in arguments.parsers or parsers) > 0))

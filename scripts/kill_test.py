@@ -19,6 +19,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from PIL import Image
 
 SMALL = ["model.builder=mlp", "model.dropout=0.1", "fit.augment=false"]
 KINDS = {
@@ -31,6 +32,8 @@ KINDS = {
     "ensemble": ["digits", "model.builder=ensemble", "model.members=2", "model.member=mlp", "fit.epochs=30"],
     "pair": ["mnist_siamese", "data.source=digits", "model.tower=mlp", "fit.epochs=60"],
     "streamed": ["table", "data.source=rows.csv", "fit.epochs=3", "fit.batch_size=64"],
+    "table": ["table", "data.source=few_rows.csv"],
+    "finetune": ["finetune", "data.source=photos"],
 }
 # The streamed kind has its limits lowered, so that a small file is read from disk in many windows.
 PROGRAM = """
@@ -102,6 +105,14 @@ def try_kind(kind: str, kills: int, home: Path, seed: int) -> Counter[str]:
     return tally
 
 
+def paint(folder: Path) -> None:
+    rng = np.random.default_rng(0)
+    for number in range(36):
+        (home := folder / "abc"[number % 3]).mkdir(parents=True, exist_ok=True)
+        pixels = rng.integers(0, 100, (8, 8, 3)) + 150 * np.eye(3)[number % 3]
+        Image.fromarray(pixels.astype("uint8")).resize((96, 96)).save(home / f"{number}.png")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
@@ -112,6 +123,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home, ThreadPoolExecutor(arguments.workers) as pool:
         x = np.random.default_rng(0).normal(size=(60_000, 4))
         np.savetxt(Path(home, "rows.csv"), np.c_[x, x[:, 0] * x[:, 1] > 0], "%.3f", ",")
+        np.savetxt(Path(home, "few_rows.csv"), np.c_[x, x[:, 0] * x[:, 1]][:800], "%.3f", ",")
+        paint(Path(home, "photos"))
         each = -(-arguments.kills // len(arguments.kinds))
         total = sum(
             pool.map(lambda kind: try_kind(kind, each, Path(home), arguments.seed), arguments.kinds), Counter[str]()

@@ -1,10 +1,11 @@
-"""Write the reference of recipe keys and builder options into the docs, from the schema."""
+"""Write the reference of recipe keys, builder options, functions and commands into the docs, from the code."""
 
 import inspect
 import json
 from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
+from api_reference import command_reference, python_reference
 from pages import markdown_table, replace_section
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -69,6 +70,8 @@ def sections() -> dict[tuple[str, str], str]:
         ("docs/recipes.md", "keys"): markdown_table(["key", "default", "meaning"], _rows(Recipe)),
         ("docs/models.md", "shared options"): markdown_table(["option", "default", "meaning"], shared),
         ("docs/models.md", "builders"): _builders(),
+        ("docs/api.md", "python"): python_reference(),
+        ("docs/api.md", "commands"): command_reference(),
     }
 
 

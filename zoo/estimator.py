@@ -158,7 +158,9 @@ class _ZooEstimator(BaseEstimator):
 
 
 class ZooClassifier(ClassifierMixin, _ZooEstimator):
-    """ZooClassifier(hidden_layers=2, units=100, epochs=20, random_state=0).fit(X, y).predict_proba(X)
+    """A scikit-learn classifier that trains a recipe. A parameter that is None keeps the recipe's value.
+
+    ZooClassifier(hidden_layers=2, units=100, epochs=20, random_state=0).fit(X, y).predict_proba(X)
 
     A `y` with several columns of 0 and 1 is tags, and so is what `predict` gives.
     """
@@ -190,7 +192,10 @@ class ZooClassifier(ClassifierMixin, _ZooEstimator):
 
 
 class ZooRegressor(RegressorMixin, _ZooEstimator):
-    """ZooRegressor(hidden_layers=(64, 32), early_stopping=True).fit(X, y).predict(X)"""
+    """The same for numbers.
+
+    ZooRegressor(hidden_layers=(64, 32), early_stopping=True).fit(X, y).predict(X)
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = self._checked(X, y, dtype=np.float32, y_numeric=True)

@@ -164,6 +164,7 @@ def large(bench: Bench) -> Iterator[Row]:
                 "A million rows, whole process: `table`",
                 f"{tenth.seconds:.0f} s, {run.metrics['test']['accuracy']:.1%}",
             )
+            yield at_most("Its peak memory above importing Keras", tenth.megabytes - bench.keras_megabytes, 700, " MB")
             for peer in ("linear", "boosting"):
                 done = bench.baseline("sklearn_table", sets["table"][0], peer, name=f"million_{peer}")
                 yield shown(f"scikit-learn: {peer}", f"{done.seconds:.0f} s, {done.result:.1%}")

@@ -150,6 +150,7 @@ def test_a_recipe_can_choose_the_target_and_types_and_exclude_columns():
         ("Title\n" + CLEAN.replace("\n110,", "\n110,9,"), {}, "line 13 has 8 cells, but the other rows have 7"),
         (CLEAN.replace("\n110,", "\n"), {}, "line 12 has 6 cells"),
         (CLEAN.replace("\n100,", "\n100,9,"), {}, "line 2 has 8 cells"),
+        pytest.param(CLEAN + "1,2\n" * 100_000, {}, "line 62 has 2 cells", id="many short rows"),
         ("", {}, "it is empty"),
         (",".join(HEADER) + "\n", {}, "but no rows"),
         (

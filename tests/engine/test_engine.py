@@ -389,7 +389,7 @@ def test_a_later_stage_that_does_harm_is_undone():
 def test_bfloat16_is_not_chosen_without_onednn(monkeypatch):
     monkeypatch.setattr(strategy.machine, "has_bfloat16", lambda: True)
     monkeypatch.setattr(strategy, "uses_onednn", lambda: False)
-    assert not strategy.uses_bfloat16(Fit(precision="auto"))
+    assert not strategy.uses_bfloat16("auto")
 
 
 def test_a_filled_epoch_has_whole_batches_and_every_example():

@@ -49,6 +49,31 @@ def test_random_stacks_of_layers_give_kerass_outputs(seed):
     np.testing.assert_allclose(found, model(sample[0]), atol=1e-4, rtol=1e-3)
 
 
+ON_SEQUENCES = [
+    lambda: layers.LSTM(3, return_sequences=True),
+    lambda: layers.LSTM(3, go_backwards=True),
+    lambda: layers.GRU(3),
+    lambda: layers.GRU(3, reset_after=False, return_sequences=True),
+    lambda: layers.SimpleRNN(3),
+    lambda: layers.Bidirectional(layers.LSTM(2)),
+    lambda: layers.Bidirectional(layers.GRU(2, return_sequences=True), merge_mode="sum"),
+    lambda: layers.Conv1D(2, 4, strides=2, padding="same", activation="relu"),
+    lambda: layers.Conv1D(2, 3, dilation_rate=2, padding="causal", groups=2, use_bias=False),
+    lambda: layers.MaxPooling1D(2),
+    lambda: layers.AveragePooling1D(3, 2, padding="same"),
+    lambda: layers.GlobalMaxPooling1D(),
+]
+
+
+@pytest.mark.parametrize("layer", ON_SEQUENCES)
+def test_layers_over_sequences_give_kerass_outputs(layer):
+    rng, inputs = np.random.default_rng(0), keras.Input((7,), dtype="int32")
+    model = with_random_weights(inputs, layer()(layers.Embedding(9, 4)(inputs)), rng)[0]
+    words = rng.integers(9, size=(3, 7))
+    found = answers_of(direct_model(model, (7,)).SerializeToString(), [words.astype("float32")])
+    np.testing.assert_allclose(found, model(words), atol=1e-5)
+
+
 def test_a_layer_with_no_rule_is_traced():
     inputs = keras.Input((7, 10, 3))
     x = layers.Conv2D(2, 3, dilation_rate=2, activation="gelu")(layers.UpSampling2D()(inputs))

@@ -25,7 +25,8 @@ def import_model(
     input_range: Annotated[str | None, typer.Option(metavar="LOW:HIGH", help="The model's black and white.")] = None,
     data: Annotated[str | None, typer.Option(metavar="LABELLED", help="Find that range by scoring on this.")] = None,
     size: Annotated[
-        int | None, typer.Option(min=4, max=2048, help="The side of a picture, if the model leaves it open.")
+        int | None,
+        typer.Option(min=4, max=2048, metavar="N", help="The side of a picture, if the model leaves it open."),
     ] = None,
 ) -> None:
     """Make a run of someone's Keras file."""

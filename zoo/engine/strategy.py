@@ -4,7 +4,6 @@ import math
 
 from zoo._utils import machine
 from zoo._utils.libraries import keras, uses_onednn
-from zoo.config.fit import Fit
 from zoo.engine.backends.chosen import backend
 from zoo.engine.backends.protocol import Strategy
 from zoo.engine.cpu.switch import rewrites_are_on
@@ -17,11 +16,7 @@ _STEPS_THAT_REPAY_A_SECOND_GRAPH = 1000
 _MOST_WEIGHTS_TO_SHARD, _LEAST_IN_A_SHARD, _MOST_SHARDS = 2_000_000, 16, 4
 
 
-def uses_bfloat16(fit: Fit) -> bool:
-    return uses_bfloat16_for(fit.precision)
-
-
-def uses_bfloat16_for(precision: str) -> bool:
+def uses_bfloat16(precision: str) -> bool:
     return precision == "bfloat16" or (precision == "auto" and _is_bfloat16_quick())
 
 

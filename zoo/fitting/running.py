@@ -7,7 +7,7 @@ import numpy as np
 
 from zoo._utils.libraries import keras
 from zoo.engine.optimizers import fuse_update
-from zoo.engine.strategy import uses_bfloat16_for
+from zoo.engine.strategy import uses_bfloat16
 from zoo.engine.team import Team
 from zoo.fitting import internals
 from zoo.fitting.assembly import engine_for
@@ -52,7 +52,7 @@ def run(model: keras.Model, team: Team, precision: str, **given: Any) -> keras.c
     feeds = _feeds(given, seed=team.from_chief(random.getrandbits(32)))  # So `set_random_seed` decides the order.
     callbacks = _callbacks(given["callbacks"], given["verbose"] != 0 and team.is_chief)
     epochs = range(given["initial_epoch"], given["epochs"])
-    half = uses_bfloat16_for(precision)
+    half = uses_bfloat16(precision)
     engine = engine_for(model, feeds, callbacks, epochs, given["validation_freq"], half, team)
     if team.workers > 1:
         require_same(team, _facts(model, feeds, given))

@@ -101,4 +101,5 @@ class Gallery:
         return columns
 
     def classify(self, inputs: object) -> list[str]:
+        """The class of each input's nearest example."""
         return [name for batch in self.predictor.batches(inputs) for name in self.match(batch)["prediction"]]

@@ -30,10 +30,6 @@ _SMALL_ERROR = 0.035
 """Of the outputs' own spread. Unlike the agreement, this is measured well by a few inputs."""
 
 
-class _Coarse(ZooError):
-    pass
-
-
 def real_inputs(found: Found, data: Any) -> np.ndarray:
     """Inputs from all over the data, but not from its test split. They need no labels."""
     settings, rng = recorded_data(found.path), np.random.default_rng(0)

@@ -32,7 +32,7 @@ def sampled_features(
     graph = graph_of(model)
     examples, step = sample_of(dataset, recipe.seed, count), graph.last_named(prefix + CENTRE)
     assert step
-    return stored_features(graph.up_to(step.inputs[0]), examples, uses_bfloat16(recipe.fits[0])), examples
+    return stored_features(graph.up_to(step.inputs[0]), examples, uses_bfloat16(recipe.fits[0].precision)), examples
 
 
 def split_by_stage(model: keras.Model, features: np.ndarray, prefix: str = "") -> list[np.ndarray]:

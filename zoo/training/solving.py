@@ -60,7 +60,7 @@ def _what_a_layer_reads(name: str, frozen: Frozen, examples: Examples, half: boo
 def _solve_whitening(stage: Stage, frozen: Frozen) -> Solution:
     singles = stage.dataset.singles
     assert singles
-    features = _what_a_layer_reads(WHITENING, frozen, singles.train, uses_bfloat16(stage.fit))
+    features = _what_a_layer_reads(WHITENING, frozen, singles.train, uses_bfloat16(stage.fit.precision))
     set_whitening(stage.model, features, singles.train.y)
     return Solution({}, "The ways in which pictures of one class differ were measured, and are played down.")
 
@@ -73,7 +73,7 @@ def _solve_head(stage: Stage, frozen: Frozen, may_use_validation: bool) -> Solut
     objective = task.objective(stage.fit, dataset.spec, has_logits=True)
 
     def features_of(examples: Examples) -> np.ndarray:
-        return _what_a_layer_reads(LOGITS, frozen, examples, uses_bfloat16(stage.fit))
+        return _what_a_layer_reads(LOGITS, frozen, examples, uses_bfloat16(stage.fit.precision))
 
     def loss_of(y: np.ndarray, logits: np.ndarray) -> float:
         return float(objective(y, run_graph(ending, logits), logits.astype(np.float32)))

@@ -88,16 +88,16 @@ class Stage:
     def _forward_and_data(self) -> tuple[Forward, Examples, Examples]:
         """The part of the model that each step runs, and the training and validation examples that it takes."""
         fit, train, validation = self.fit, self.dataset.train, self.dataset.validation
-        forward = forward_of(self.model, uses_bfloat16(fit))
+        forward = forward_of(self.model, uses_bfloat16(fit.precision))
         sees_inputs_again = self.steps * self.batch_size > len(train) and not fit.augment.active
         if not (fit.cache_features and sees_inputs_again and isinstance(forward, GraphForward)):
             return forward, train, validation
         frozen = frozen_backbone(forward.graph)
         if frozen and train.rows.ndim == 1 and frozen.holds(len(train) + len(validation)):
-            train, validation = (frozen.features(each, uses_bfloat16(fit)) for each in (train, validation))
+            train, validation = (frozen.features(each, uses_bfloat16(fit.precision)) for each in (train, validation))
             return graph_forward(frozen.rest), train, validation
         if cut := fixed_part(forward.graph, len(train) + len(validation)):
-            fixed, forward = (graph_forward(part, uses_bfloat16(fit)) for part in forward.graph.split(cut))
+            fixed, forward = (graph_forward(part, uses_bfloat16(fit.precision)) for part in forward.graph.split(cut))
             train, validation = features_of(fixed, [train, validation])
         return forward, train, validation
 

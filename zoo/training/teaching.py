@@ -95,7 +95,9 @@ def lesson(stage: Stage, teacher: Trained) -> Exercise:
 
     # Both layers start from their best fit to the features as they are, so that the backbone is not pulled about.
     some = np.arange(0, len(views), -(-len(views) // _EXAMPLES_TO_START_FROM))
-    start = fit_ridge(_features_and_logits(model, views.take(some), uses_bfloat16(stage.fit))[0], targets[some])
+    start = fit_ridge(
+        _features_and_logits(model, views.take(some), uses_bfloat16(stage.fit.precision))[0], targets[some]
+    )
     head.set_weights([size * start.kernel[:, :width], size * start.bias[:width]])
     mimic.set_weights([start.kernel[:, width:], start.bias[width:]])
 

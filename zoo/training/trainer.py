@@ -143,7 +143,7 @@ class Trainer:
     def _finished(self, dataset: Dataset, finish: Finisher) -> Trained:
         """What follows from the weights is worked out again on resuming, so the checkpoint is from before it."""
         recipe, solution = self.recipe, self._solution
-        half = uses_bfloat16(recipe.fits[-1])
+        half = uses_bfloat16(recipe.fits[-1].precision)
         if solution and solution.dataset:  # No checkpoint holds left-out outputs. It is solved again, which is quick.
             return Trained(self.model, self.record, half=half, dataset=solution.dataset, left_out=solution.left_out)
         save = partial(self._checkpoints.save, self._state()) if self._checkpoints else lambda: None

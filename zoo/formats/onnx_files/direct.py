@@ -9,6 +9,7 @@ from typing import Any
 import onnx
 
 from zoo._utils.libraries import keras
+from zoo.formats.onnx_files import sequences  # noqa: F401 (it adds rules)
 from zoo.formats.onnx_files.forests import forests, write_forest
 from zoo.formats.onnx_files.rules import RULES, Call, require
 from zoo.formats.onnx_files.sketch import Sketch, Value, declare_operators, empty_model, float_rows

@@ -63,7 +63,7 @@ _ONE_OP = {
 }
 
 
-def _activated(sketch: Sketch, x: str, function: Any) -> str:
+def activated(sketch: Sketch, x: str, function: Any) -> str:
     name, op, constant = getattr(function, "__name__", ""), sketch.op, sketch.constant
     require(getattr(function, "__module__", "").startswith("keras."))
     match name:
@@ -89,7 +89,7 @@ def _activated(sketch: Sketch, x: str, function: Any) -> str:
 @rule("Activation")
 def _activation(call: Call) -> Value:
     turned = call.inputs[0].channels_first and getattr(call.layer.activation, "__name__", "") != "softmax"
-    return call.result(_activated(call.sketch, call.first(turned), call.layer.activation), turned)
+    return call.result(activated(call.sketch, call.first(turned), call.layer.activation), turned)
 
 
 @rule("Softmax")
@@ -110,7 +110,7 @@ def _rectifier(call: Call) -> Value:
     )
 
 
-@rule("Identity", "Dropout", "SpatialDropout2D", "GaussianNoise")
+@rule("Identity", "Dropout", "SpatialDropout1D", "SpatialDropout2D", "GaussianNoise")
 def _nothing(call: Call) -> Value:
     return call.inputs[0]
 
@@ -190,7 +190,7 @@ def _convolution(call: Call) -> Value:
     x = sketch.op(
         "Conv", call.first(True), sketch.constant(kernel.transpose(3, 2, 0, 1)), sketch.constant(bias), **settings
     )
-    return call.result(_activated(sketch, x, layer.activation), True)
+    return call.result(activated(sketch, x, layer.activation), True)
 
 
 @rule("MaxPooling2D", "AveragePooling2D")
@@ -207,12 +207,11 @@ def _global_pooling(call: Call) -> Value:
     return call.result(x if call.layer.keepdims else call.sketch.op("Flatten", x), True)
 
 
-@rule("GlobalAveragePooling1D")
-def _mean_of_tokens(call: Call) -> Value:
+@rule("GlobalAveragePooling1D", "GlobalMaxPooling1D")
+def _pooling_of_tokens(call: Call) -> Value:
     require(call.layer.data_format == "channels_last")
-    return call.result(
-        call.sketch.op("ReduceMean", call.first(), call.sketch.whole(1), keepdims=int(call.layer.keepdims))
-    )
+    kind = "ReduceMax" if "Max" in type(call.layer).__name__ else "ReduceMean"
+    return call.result(call.sketch.op(kind, call.first(), call.sketch.whole(1), keepdims=int(call.layer.keepdims)))
 
 
 @rule("Resizing")
@@ -255,7 +254,7 @@ def _affine(sketch: Sketch, x: str, kernel: np.ndarray, bias: np.ndarray | None)
 def _dense(call: Call) -> Value:
     layer = call.layer
     x = _affine(call.sketch, call.first(), np.asarray(layer.kernel), layer.bias.numpy() if layer.use_bias else None)
-    return call.result(_activated(call.sketch, x, layer.activation))
+    return call.result(activated(call.sketch, x, layer.activation))
 
 
 @rule("EinsumDense")
@@ -268,7 +267,7 @@ def _einsum(call: Call) -> Value:
         x = sketch.op("Add", sketch.op("Transpose", x, perm=[1, 0, 2]), sketch.constant(layer.bias))
     else:
         return _positions(call)
-    return call.result(_activated(sketch, x, layer.activation))
+    return call.result(activated(sketch, x, layer.activation))
 
 
 def _positions(call: Call) -> Value:
@@ -281,7 +280,7 @@ def _positions(call: Call) -> Value:
         if is_idle
         else _affine(sketch, call.first(), kernel, bias)
     )
-    return call.result(_activated(sketch, x, call.layer.activation))
+    return call.result(activated(sketch, x, call.layer.activation))
 
 
 @rule("MultiHeadAttention")

@@ -29,7 +29,7 @@ _MAPPED_EXAMPLES = 400
 def embedder(model: keras.Model, fit: Fit) -> Callable[[Examples], np.ndarray]:
     tower = tower_part(model, "left")
     if frozen := frozen_backbone(tower):
-        return partial(frozen.outputs, half=uses_bfloat16(fit))
+        return partial(frozen.outputs, half=uses_bfloat16(fit.precision))
     return Evaluator(graph_forward(tower)).outputs
 
 
