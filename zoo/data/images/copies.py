@@ -4,8 +4,12 @@ Each picture is a small grey thumbnail. Coarse outlines propose pairs, in time t
 if the fine detail agrees too, once one thumbnail is laid exactly on the other. Two photos of one scene differ there.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from PIL import Image
+
+from zoo._utils import machine
 
 SIDE = 32
 _LEAF, _TREES, _CROWD, _PROPOSALS_A_PICTURE = 1024, 6, 24, 3
@@ -73,10 +77,11 @@ def _blurred(images: np.ndarray, width: float) -> np.ndarray:
 def _sampled(images: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Each image's values at its own places, which are rows and columns from the centre."""
     places = np.clip(places + np.float32((SIDE - 1) / 2), 0, SIDE - 1.001)
-    whole = places.astype(np.int32)
-    down, across = (places - whole).astype(np.float32).swapaxes(0, 1)
-    start, flat = whole[:, 0] * SIDE + whole[:, 1] + SIDE**2 * np.arange(len(images))[:, None], images.ravel()
-    upper, lower = (flat[row] * (1 - across) + flat[row + 1] * across for row in (start, start + SIDE))
+    whole = np.floor(places)
+    down, across = (places - whole).swapaxes(0, 1)
+    start = (whole[:, 0] * SIDE + whole[:, 1]).astype(np.intp) + SIDE**2 * np.arange(len(images))[:, None]
+    flat = images.ravel()
+    upper, lower = (flat[row:].take(start) * (1 - across) + flat[row + 1 :].take(start) * across for row in (0, SIDE))
     return upper * (1 - down) + lower * down
 
 
@@ -102,8 +107,9 @@ def _aligned_gap(first: np.ndarray, second: np.ndarray, maps: np.ndarray, width:
 
 def copied_pairs(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rows of two places, whose pictures are copies, and for each whether even their noise is the same."""
-    (pairs, crowds), found = _proposals(_outlines(thumbnails)), [(np.empty((0, 2), int), np.empty(0, bool))]
-    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+    pairs, crowds = _proposals(_outlines(thumbnails))
+
+    def copies_among(start: int) -> tuple[np.ndarray, np.ndarray]:
         some = pairs[start : start + _PAIRS_AT_ONCE]
         first, second = (thumbnails[places].astype(np.float32) for places in some.T[:2])
         second = np.where(some[:, 2, None, None], second[:, :, ::-1], second)
@@ -112,6 +118,9 @@ def copied_pairs(thumbnails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         close = _aligned_gap(first, second, maps, width=1.5) <= 2 * allowed
         gaps = _aligned_gap(first[close], second[close], maps[close], width=0.7)
         is_copy, is_moved = gaps <= allowed[close], np.abs(maps[close, :, 2]).max(axis=1, initial=0) > 0.3
-        found.append((some[close][is_copy, :2], ((gaps <= _SAME_NOISE_GAP) & ~is_moved)[is_copy]))
-    links, are_sure = zip(*found, strict=True)
+        return some[close][is_copy, :2], ((gaps <= _SAME_NOISE_GAP) & ~is_moved)[is_copy]
+
+    with ThreadPoolExecutor(machine.cores()) as pool:
+        found = list(pool.map(copies_among, range(0, len(pairs), _PAIRS_AT_ONCE)))
+    links, are_sure = zip((np.empty((0, 2), int), np.empty(0, bool)), *found, strict=True)
     return np.concatenate(links), np.concatenate(are_sure)
