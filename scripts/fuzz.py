@@ -5,6 +5,7 @@ python scripts/fuzz.py [PARSER...] [--seconds 120]
 
 import argparse
 import json
+import logging
 import os
 import random
 import resource
@@ -15,7 +16,6 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path, PurePath
 
@@ -135,16 +135,15 @@ def configs(rng: random.Random) -> None:
 
 def forms(rng: random.Random) -> None:
     part = b'--b\r\nContent-Disposition: form-data; name="files"; filename="a.png"\r\n\r\npixels\r\n'
-    with suppress(Refusal):
-        files_in(b"multipart/form-data; boundary=b", mutated(2 * part + b"--b--\r\n", rng))
+    logging.getLogger("python_multipart.multipart").disabled = True
+    files_in(b"multipart/form-data; boundary=b", mutated(2 * part + b"--b--\r\n", rng))
 
 
 def json_rows(rng: random.Random) -> None:
     predictor = _table_model()
     row = {column.name: rng.choice([1.5, "a", None, "2024-01-02"]) for column in predictor.card.input.columns}
-    with suppress(Refusal):
-        for batch in Rows(mutated(json.dumps({"rows": [row, row]}).encode(), rng), predictor).batches():
-            predictor.network(batch.x)
+    for batch in Rows(mutated(json.dumps({"rows": [row, row]}).encode(), rng), predictor).batches():
+        predictor.network(batch.x)
 
 
 @cache
@@ -159,7 +158,7 @@ def fuzz(parser: Callable[[random.Random], None], seconds: float) -> int:
         try:
             parser(random.Random(seed := tally.total()))
             tally["results"] += 1
-        except ZooError:
+        except (ZooError, Refusal):
             tally["clear errors"] += 1
         except Exception as error:
             frame = [each for each in traceback.extract_tb(error.__traceback__) if "zoo" in Path(each.filename).parts][

@@ -150,7 +150,6 @@ def test_a_recipe_can_choose_the_target_and_types_and_exclude_columns():
         ("Title\n" + CLEAN.replace("\n110,", "\n110,9,"), {}, "line 13 has 8 cells, but the other rows have 7"),
         (CLEAN.replace("\n110,", "\n"), {}, "line 12 has 6 cells"),
         (CLEAN.replace("\n100,", "\n100,9,"), {}, "line 2 has 8 cells"),
-        pytest.param(CLEAN + "1,2\n" * 100_000, {}, "line 62 has 2 cells", id="many short rows"),
         ("", {}, "it is empty"),
         (",".join(HEADER) + "\n", {}, "but no rows"),
         (
@@ -172,6 +171,12 @@ def test_a_bad_or_ambiguous_file_gets_its_cause(content, settings, words):
     with pytest.raises(zoo.ZooError) as error:
         dataset("table", written(content), **settings)
     assert words in str(error.value)
+
+
+def test_many_short_rows_are_refused_before_duckdb_keeps_a_record_of_each(monkeypatch):
+    monkeypatch.delattr("zoo.data.tables.duck.DuckTable._read_body")
+    with pytest.raises(zoo.ZooError, match="line 50002 has 2 cells, but the other rows have 4"):
+        dataset("table", written("a,b,c,y\n" + "1,2,3,4\n" * 50_000 + "1,2\n" * 50_000))
 
 
 @given(st.decimals(-(10**9), 10**9, places=2), st.sampled_from([",.", ".,", " ,", "'."]))

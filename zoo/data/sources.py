@@ -48,7 +48,7 @@ def read_source(data: Any, request: Request) -> Source:
         return NAMED[str(data)](request)
     path = Path(data).expanduser()
     if not path.exists() and not table_files(path):
-        if path.suffix or len(path.parts) > 1:
+        if path.suffix or len(path.parts) > 1 or str(data).endswith(("/", os.sep)):
             raise ZooError(f"there is no file or folder {data}.")
         raise ZooError(f"{unknown('data set', data, NAMED)} There is no file or folder of that name either.")
     if holds_arrays(path):
