@@ -80,7 +80,7 @@ def resumed(problem: Problem, out: Path) -> None:
         trained(problem, out / "broken", callbacks=callbacks(0))
     assert not (out / "broken/card.json").exists()
     again = trained(problem, out / "broken", callbacks=callbacks(-1), resume=True)
-    assert all(map(np.array_equal, whole.model.get_weights(), again.model.get_weights()))
+    assert all(map(np.array_equal, whole.model.get_weights(), again.model.get_weights(), strict=True))
 
 
 def searched(problem: Problem, out: Path) -> None:

@@ -158,7 +158,7 @@ def fuzz(parser: Callable[[random.Random], None], seconds: float) -> int:
         try:
             parser(random.Random(seed := tally.total()))
             tally["results"] += 1
-        except (ZooError, Refusal):
+        except ZooError, Refusal:
             tally["clear errors"] += 1
         except Exception as error:
             frame = [each for each in traceback.extract_tb(error.__traceback__) if "zoo" in Path(each.filename).parts][

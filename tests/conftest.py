@@ -152,7 +152,7 @@ def changed_by(action, model):
     before = weights_by_block(model)
     action()
     after = weights_by_block(model)
-    return [name for name in before if not all(map(np.array_equal, before[name], after[name]))]
+    return [name for name in before if not all(map(np.array_equal, before[name], after[name], strict=True))]
 
 
 def scenes(count, seed=0):

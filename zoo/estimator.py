@@ -1,7 +1,5 @@
 """scikit-learn estimators on the zoo's builders and fit engine."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Self
 

@@ -23,7 +23,7 @@ class PlainKeras(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
-    def fit(self, x: np.ndarray, y: np.ndarray) -> "PlainKeras":
+    def fit(self, x: np.ndarray, y: np.ndarray) -> PlainKeras:
         import keras
 
         self.classes_, stack = np.unique(y), [keras.Input(x.shape[1:])]

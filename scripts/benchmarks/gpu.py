@@ -20,7 +20,7 @@ _BATCH_SIZE, _STEPS = 128, 20
 
 
 def _are_equal(first: Any, second: Any) -> bool:
-    return all(map(np.array_equal, first.model.get_weights(), second.model.get_weights()))
+    return all(map(np.array_equal, first.model.get_weights(), second.model.get_weights(), strict=True))
 
 
 def _resumed(bench: Bench, *arguments: Any) -> Any:

@@ -28,7 +28,7 @@ def test_another_fold_seed_or_rate_is_not_traced_again_and_gives_its_own_weights
     monkeypatch.setattr(TrainingStep, "_gradients", lambda *_, **__: pytest.fail("traced again"))
     second = trained(data=table_of(2), seed=2, **SHORT_FIT)
     assert same_weights(second.model, alone.model) and second.record == alone.record
-    assert all(map(np.array_equal, before, first.get_weights()))
+    assert all(map(np.array_equal, before, first.get_weights(), strict=True))
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def test_fused_kernels_and_rerouted_gradients_are_those_of_the_stock_layers(bloc
     (_, *rewritten), (_, *halved) = outputs_and_gradients(model), outputs_and_gradients(model, half=True)
     monkeypatch.setenv("ZOO_REWRITES", "off")
     _, *plain = outputs_and_gradients(model)
-    assert max(map(gap, rewritten, plain)) < 1e-4 and max(map(gap, halved, plain)) < 0.1
+    assert max(map(gap, rewritten, plain, strict=True)) < 1e-4 and max(map(gap, halved, plain, strict=True)) < 0.1
 
 
 def test_dropout_of_large_tensors_passes_the_gradient_of_just_what_it_keeps():

@@ -322,7 +322,7 @@ def test_shuffling_follows_the_seed_and_shows_each_example_once_an_epoch():
     for model in (first, second):
         keras.utils.set_random_seed(5)
         zoo.fit(model, X, LABELS, epochs=2, verbose=0)
-    assert all(map(np.array_equal, first.get_weights(), second.get_weights()))
+    assert all(map(np.array_equal, first.get_weights(), second.get_weights(), strict=True))
     feed = feeds.ArrayFeed((X, LABELS), 32, seed=0)
     epochs = [np.concatenate([feed.chunk(step, 1).per_step["rows"][0] for step in range(n, n + 3)]) for n in (0, 3)]
     assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(70)) and list(epochs[0]) != list(epochs[1])

@@ -31,6 +31,6 @@ def test_freezing_a_compiled_model_takes_effect_and_batch_norm_stays_fixed(digit
     statistics = model.get_layer("block2_norm").get_weights()
     zoo.unfreeze(model, "block2")
     assert changed_by(fit, model) == ["block2", "block3", "head"]
-    assert all(map(np.array_equal, statistics, model.get_layer("block2_norm").get_weights()))
+    assert all(map(np.array_equal, statistics, model.get_layer("block2_norm").get_weights(), strict=True))
     with pytest.raises(zoo.ZooError, match="block1, block2, block3"):
         zoo.freeze(model, until="block7")

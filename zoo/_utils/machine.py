@@ -22,7 +22,7 @@ def _limits(*files: str) -> list[int]:
 
 
 def visible_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def cores() -> int:

@@ -4,16 +4,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from zoo._utils.machine import cores
 from zoo.errors import ZooError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[tuple[Item, Result | ZooError]]:
+def on_all_cores[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[tuple[Item, Result | ZooError]]:
     """Each item with its result or its error, in order. Only a few are in flight, so memory stays flat."""
 
     def attempt(item: Item) -> tuple[Item, Result | ZooError]:
@@ -35,7 +34,7 @@ def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> I
                 return
 
 
-def beside(here: Callable[[], None], there: Callable[[], Result]) -> Result:
+def beside[Result](here: Callable[[], None], there: Callable[[], Result]) -> Result:
     """Do the first in this thread and the second in another, and return the second's result."""
     with ThreadPoolExecutor(1) as pool:
         other = pool.submit(there)
@@ -43,7 +42,7 @@ def beside(here: Callable[[], None], there: Callable[[], Result]) -> Result:
         return other.result()
 
 
-def in_background(work: Callable[[], Result]) -> Future[Result]:
+def in_background[Result](work: Callable[[], Result]) -> Future[Result]:
     pool = ThreadPoolExecutor(1)
     future = pool.submit(work)
     pool.shutdown(wait=False)

@@ -14,7 +14,7 @@ from zoo.errors import ZooError
 _SUSPECTS_DRAWN = 60
 
 
-def _explain_pictures(predictor: "zoo.Predictor", found: Iterator[Any], output: Path) -> None:
+def _explain_pictures(predictor: zoo.Predictor, found: Iterator[Any], output: Path) -> None:
 
     from zoo.report.sheets import MOST_PICTURES, check_name, under_heat, write_sheet
 
@@ -33,7 +33,7 @@ def _explain_pictures(predictor: "zoo.Predictor", found: Iterator[Any], output: 
         write_sheet(output, pictures, captions, side=200)
 
 
-def _explain_rows(predictor: "zoo.Predictor", found: Iterator[Any], output: Path) -> None:
+def _explain_rows(predictor: zoo.Predictor, found: Iterator[Any], output: Path) -> None:
     from zoo.inference.reasons import contribution_columns, spread_out
     from zoo.inference.rows import write_file
 

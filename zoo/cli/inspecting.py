@@ -106,7 +106,7 @@ def _print_layers(model: Any) -> None:
     print(f"{model.count_params():,} parameters\n")
 
 
-def _print_results(card: "Card") -> None:
+def _print_results(card: Card) -> None:
     names = dict.fromkeys(name for scores in card.metrics.values() for name in scores)
     rows = [
         (name, *(f"{scores[name]:.4f}" if name in scores else "" for scores in card.metrics.values())) for name in names
@@ -116,7 +116,7 @@ def _print_results(card: "Card") -> None:
     print(f"{card.name}: {card.headline}", *card.remarks, sep="\n")
 
 
-def _print_published(checkpoint: "Checkpoint") -> None:
+def _print_published(checkpoint: Checkpoint) -> None:
     """Nothing is downloaded for it."""
     from zoo.models.published.network import build_network, own_spec
 

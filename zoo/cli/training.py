@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from zoo.runs.run import Run
 
 
-def print_result(run: "Run") -> None:
+def print_result(run: Run) -> None:
     from zoo.formats.writers import RUN_FORMATS
     from zoo.runs.folder import resume_command
 

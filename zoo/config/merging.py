@@ -9,7 +9,7 @@ from typing import Any
 from zoo.config.data import PARTICULAR_KEYS
 from zoo.errors import ZooError, listing
 
-Table = dict[str, Any]
+type Table = dict[str, Any]
 _NAMED = ("optimizer", "schedule", "loss")
 _SWITCHES = ("early_stopping", "prune", "augment")
 _RIVALS = {"epochs": "steps", "steps": "epochs", "clip_norm": "clip_value", "clip_value": "clip_norm"}
@@ -79,7 +79,7 @@ def parse_value(text: str) -> Any:
         document = tomllib.loads(f"value = {text}")
         if len(document) == 1 and isinstance(document["value"], str | int | float | list | dict):
             return document["value"]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         pass
     if text.startswith("[") and text.endswith("]") and "[" not in text[1:]:
         return [parse_value(item.strip()) for item in text[1:-1].split(",")]

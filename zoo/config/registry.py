@@ -7,12 +7,16 @@ import runpy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack, get_args
+from typing import Any, Protocol, TypedDict, Unpack, get_args
 
 from zoo.config.keras_names import LossName, MetricName
 from zoo.errors import ZooError, unknown
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+
+class Decorator(Protocol):
+    """It hands back the function or class that it is given."""
+
+    def __call__[Function: Callable[..., Any]](self, function: Function, /) -> Function: ...
 
 
 class Traits(TypedDict, total=False):
@@ -91,7 +95,7 @@ def traits_of(table: Mapping[str, Any]) -> Traits:
     return entry.traits if entry else Traits()
 
 
-def register_model(name: str, **traits: Unpack[Traits]) -> Callable[[Function], Function]:
+def register_model(name: str, **traits: Unpack[Traits]) -> Decorator:
     """Make a builder `(spec, *, options) -> keras.Model` usable from recipes and `zoo.build`.
 
     `Traits` lists what can be said of it, such as `images=True`.
@@ -102,7 +106,7 @@ def register_model(name: str, **traits: Unpack[Traits]) -> Callable[[Function], 
     if not isinstance(name, str):
         raise ZooError('register_model needs a name, as in @zoo.register_model("my_net").')
 
-    def register(function: Function) -> Function:
+    def register[Function: Callable[..., Any]](function: Function) -> Function:
         if not function.__module__.startswith("zoo."):
             _import_own_builders()  # So that a name that is taken is refused here.
         _builders.add(name, Entry(function, traits))
@@ -111,7 +115,7 @@ def register_model(name: str, **traits: Unpack[Traits]) -> Callable[[Function], 
     return register
 
 
-def register_callback(name: str) -> Callable[[Function], Function]:
+def register_callback(name: str) -> Decorator:
     """Make a Keras callback class, or a function that returns a callback, usable in `fit.callbacks`.
 
     @zoo.register_callback("notify")
@@ -121,7 +125,7 @@ def register_callback(name: str) -> Callable[[Function], Function]:
     return _registering(callbacks, name)
 
 
-def register_loss(name: str) -> Callable[[Function], Function]:
+def register_loss(name: str) -> Decorator:
     """Make a Keras loss class, or a function `(y_true, y_pred, **arguments)` of tensors, usable as `fit.loss`.
 
     @zoo.register_loss("pinball")
@@ -131,7 +135,7 @@ def register_loss(name: str) -> Callable[[Function], Function]:
     return _registering(losses, name, get_args(LossName))
 
 
-def register_metric(name: str, *, higher_is_better: bool = True) -> Callable[[Function], Function]:
+def register_metric(name: str, *, higher_is_better: bool = True) -> Decorator:
     """Make a Keras metric class, or a function `(y_true, y_pred)` of arrays, usable in `fit.metrics` and as a monitor.
 
     @zoo.register_metric("worst_error", higher_is_better=False)
@@ -143,20 +147,20 @@ def register_metric(name: str, *, higher_is_better: bool = True) -> Callable[[Fu
 
 def _registering(
     registry: Registry, name: str, built_in: tuple[str, ...] = (), higher_is_better: bool = True
-) -> Callable[[Function], Function]:
+) -> Decorator:
     if not isinstance(name, str):
         raise ZooError(f'register_{registry.kind} needs a name, as in @zoo.register_{registry.kind}("mine").')
     if name in built_in:
         raise ZooError(f'the {registry.kind} name "{name}" is taken by the zoo\'s own.')
 
-    def register(function: Function) -> Function:
+    def register[Function: Callable[..., Any]](function: Function) -> Function:
         registry.add(name, Entry(function, higher_is_better=higher_is_better))
         return function
 
     return register
 
 
-Additions = tuple[dict[str, Entry], ...]
+type Additions = tuple[dict[str, Entry], ...]
 
 
 def additions() -> Additions:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
@@ -53,10 +53,7 @@ class Section(BaseModel):
         }
 
 
-Checked = TypeVar("Checked", bound=BaseModel)
-
-
-def check(schema: type[Checked], table: Any, prefix: str = "") -> Checked:
+def check[Checked: BaseModel](schema: type[Checked], table: Any, prefix: str = "") -> Checked:
     """Validate a table, and name the first wrong key or value with the nearest right one."""
     try:
         return schema.model_validate(table)

@@ -14,7 +14,7 @@ from zoo.config.recipe import Recipe
 from zoo.config.registry import builders
 from zoo.config.section import sections_in
 
-Table = dict[str, Any]
+type Table = dict[str, Any]
 _OF_ALL_DATA = ("validation", "test")
 _APPLIES_IF: dict[str, Callable[[Table], Any]] = {
     "auto_steps": lambda fit: fit.get("epochs") == "auto",

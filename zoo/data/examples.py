@@ -45,11 +45,11 @@ class Examples:
     def inputs(self) -> list[np.ndarray]:
         return [self.source[rows] for rows in self.input_rows.T]
 
-    def take(self, which: Any) -> "Examples":
+    def take(self, which: Any) -> Examples:
         weights = None if self.weights is None else self.weights[which]
         return Examples(self.source, self.rows[which], self.y[which], weights)
 
-    def __add__(self, other: "Examples") -> "Examples":
+    def __add__(self, other: Examples) -> Examples:
         """Of one source."""
         weights = None
         if self.weights is not None:
@@ -60,14 +60,14 @@ class Examples:
             self.source, np.concatenate([self.rows, other.rows]), np.concatenate([self.y, other.y]), weights
         )
 
-    def thinned(self, most: int) -> "Examples":
+    def thinned(self, most: int) -> Examples:
         """Evenly spaced ones."""
         return self.take(np.linspace(0, len(self) - 1, min(most, len(self))).astype(int))
 
-    def batches(self, size: int) -> Iterator["Examples"]:
+    def batches(self, size: int) -> Iterator[Examples]:
         return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
 
-    def for_epoch(self, rng: np.random.Generator) -> tuple["Examples", bool]:
+    def for_epoch(self, rng: np.random.Generator) -> tuple[Examples, bool]:
         """What one epoch passes over, and whether that is shuffled already."""
         return self, False
 
@@ -145,18 +145,18 @@ class Dataset:
     """The validation examples are like any others: not the data's own, nor the latest, nor of other groups."""
     unlabelled: Examples | None = None
     unlabelled_fingerprint: str = ""
-    singles: "Dataset | None" = None
+    singles: Dataset | None = None
     """For drawn pairs, the labelled examples that they are drawn from."""
 
     def copies_of(self, examples: Examples) -> np.ndarray | None:
         return None if self.copies is None else self.copies[examples.rows]
 
-    def with_validation_seen(self) -> "Dataset":
+    def with_validation_seen(self) -> Dataset:
         """For a model that has been trained on those examples after they validated it."""
         known = self.identities and self.identities.take(self.validation.rows)
         return replace(self, trained_on=self.trained_on and known and self.trained_on + known)
 
-    def with_validation_in_training(self) -> "Dataset":
+    def with_validation_in_training(self) -> Dataset:
         """For a model that is validated by leaving out one example at a time. Then each example is in both splits."""
         both = self.train + self.validation
         facts = self.facts.model_copy(

@@ -22,11 +22,11 @@ class Identities:
     """Whether an equal key proves a copy. It does not where the columns have few different values."""
     thumbnails: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "Identities":
+    def take(self, rows: np.ndarray) -> Identities:
         thumbnails = None if self.thumbnails is None else self.thumbnails[rows]
         return Identities(self.keys[rows], self.telling[rows], thumbnails)
 
-    def __add__(self, other: "Identities") -> "Identities":
+    def __add__(self, other: Identities) -> Identities:
         thumbnails = [each.thumbnails for each in (self, other) if each.thumbnails is not None]
         return Identities(
             np.concatenate([self.keys, other.keys]),
@@ -34,7 +34,7 @@ class Identities:
             np.concatenate(thumbnails) if thumbnails else None,
         )
 
-    def among(self, known: "Identities") -> np.ndarray:
+    def among(self, known: Identities) -> np.ndarray:
         """Which of these rows are known ones, or copies of them."""
         found = np.isin(self.keys, known.keys[known.telling])
         common, counts = np.unique(known.keys[~known.telling], return_counts=True)

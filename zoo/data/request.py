@@ -8,7 +8,7 @@ from zoo.config.data import Data
 from zoo.data.targets import TargetColumns, Targets
 from zoo.runs.card import Card, Input
 
-Meanwhile = Callable[[], AbstractContextManager[None]]
+type Meanwhile = Callable[[], AbstractContextManager[None]]
 
 
 @dataclass(frozen=True)

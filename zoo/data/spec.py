@@ -7,7 +7,7 @@ import numpy as np
 from zoo._utils.libraries import keras
 from zoo.surgery.layer_names import Tensor
 
-Factors = float | tuple[float, ...]
+type Factors = float | tuple[float, ...]
 
 
 @dataclass(frozen=True)

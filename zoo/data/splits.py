@@ -9,7 +9,7 @@ from zoo.data.examples import TEST, TRAIN, UNUSED, VALIDATION, Source
 from zoo.data.identities import joined
 from zoo.errors import ZooError
 
-Fold = tuple[int, int]
+type Fold = tuple[int, int]
 """Which fold to validate on, from 0, and how many there are."""
 
 

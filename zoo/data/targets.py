@@ -55,5 +55,5 @@ class Targets:
     present: np.ndarray
     """Which examples have a target."""
 
-    def take(self, which: np.ndarray) -> "Targets":
+    def take(self, which: np.ndarray) -> Targets:
         return replace(self, y=self.y[which], present=self.present[which])

@@ -15,7 +15,7 @@ _DRAWS = (
     "transpose", "erase", "erase_x", "erase_y", "brightness", "contrast", "saturation", "hue",
 )  # fmt: skip
 _RGB_TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.5959, -0.2746, -0.3213], [0.2115, -0.5227, 0.3112]])
-Draws = dict[str, np.ndarray]
+type Draws = dict[str, np.ndarray]
 
 
 def _matrices(rows: list[list[Any]]) -> np.ndarray:

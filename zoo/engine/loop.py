@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from zoo.engine.learner import Learner
 from zoo.engine.team import ALONE, Team
 
 CHUNK_SECONDS = 0.3
-Logs = dict[str, Any]
+type Logs = dict[str, Any]
 
 
 class Scorekeeper(Protocol):
@@ -32,10 +32,7 @@ class Scorekeeper(Protocol):
         """Empty if there is nothing to validate on."""
 
 
-Kept = TypeVar("Kept", bound=Scorekeeper)
-
-
-class Engine(Generic[Kept]):
+class Engine[Kept: Scorekeeper]:
     def __init__(self, learner: Learner, scores: Kept, epochs: int, team: Team = ALONE) -> None:
         self.learner, self.scores, self.epochs, self.team = learner, scores, epochs, team
         self.callbacks: list[keras.callbacks.Callback] = []

@@ -14,8 +14,8 @@ from zoo.engine.passed import Passed
 from zoo.engine.team import spans
 from zoo.surgery.layer_names import Tensor
 
-InputsOf = Callable[[Batch], list[Tensor]]
-LossOf = Callable[[Batch, Passed], tuple[Tensor, Any]]
+type InputsOf = Callable[[Batch], list[Tensor]]
+type LossOf = Callable[[Batch, Passed], tuple[Tensor, Any]]
 """The number to minimize, and whatever else is wanted of the pass."""
 
 

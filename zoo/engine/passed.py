@@ -45,6 +45,6 @@ class Passed(NamedTuple):
             rows += [output, pinned_logits(output), _pins.get_tensor_attr(output, _MASK)]
         return rows
 
-    def with_rows(self, rows: list[Tensor | None], added_losses: list[Tensor]) -> "Passed":
+    def with_rows(self, rows: list[Tensor | None], added_losses: list[Tensor]) -> Passed:
         outputs = [_pinned(*rows[start : start + 3]) for start in range(1, len(rows), 3)]
         return Passed(keras.tree.pack_sequence_as(self.output, outputs), rows[0], added_losses, self.members)

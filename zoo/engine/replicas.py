@@ -109,7 +109,7 @@ class Replicas(Parts):
         sums = self.on_each(back)
         for variable, mean in zip(statistics, sums[len(weights) :], strict=True):
             variable.assign(mean)
-        return list(map(_plus, sums[: len(weights)], of_penalties)), found
+        return list(map(_plus, sums[: len(weights)], of_penalties, strict=True)), found
 
 
 def _placed(rows: Tensor, start: int, stop: int, size: int, members: int) -> Tensor:

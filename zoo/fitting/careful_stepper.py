@@ -26,7 +26,7 @@ class CarefulStepper(Stepper):
                 results = super().run(chunk)
             if np.isfinite(results[0]).all():
                 return results
-        except (XlaRefuses, tf.errors.OpError):
+        except XlaRefuses, tf.errors.OpError:
             pass
         for variable, value in before:
             variable.assign(value)

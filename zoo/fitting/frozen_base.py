@@ -131,7 +131,7 @@ class Features(keras.callbacks.Callback):
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         weights = self.base.weights if self.may_change else []
-        if self._made_with is None or not all(map(np.array_equal, weights, self._made_with)):
+        if self._made_with is None or not all(map(np.array_equal, weights, self._made_with, strict=True)):
             for feed, features in self.pairs:
                 self.base.fill(feed, features)
             self._made_with = weights

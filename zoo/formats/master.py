@@ -14,7 +14,7 @@ from zoo.surgery.graph import Step, graph_of, is_stock
 from zoo.surgery.layer_names import INPUTS
 
 _MERGES = ("Add", "Subtract", "Multiply", "Maximum", "Minimum")
-Inputs = list[np.ndarray]
+type Inputs = list[np.ndarray]
 
 
 @dataclass

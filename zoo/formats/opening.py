@@ -1,7 +1,5 @@
 """Opening a Keras file by what is in it, without running any code that it carries."""
 
-from __future__ import annotations
-
 import json
 import re
 import shutil

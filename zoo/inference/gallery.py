@@ -20,7 +20,7 @@ def _file_id(name: str) -> tuple[int, int] | None:
     """The same by whichever path or link a file is reached. None for an input that is no file."""
     try:
         stat = os.stat(name)  # noqa: PTH116 (a Path for each of 100,000 files is slow)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return stat.st_dev, stat.st_ino
 

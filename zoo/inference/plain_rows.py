@@ -61,7 +61,7 @@ class PlainRows:
             numeric, categorical = self._keys(tuple(rows[0]))
             numbers = [[_number(row[key], column) for key, column in numeric] for row in rows]
             codes = [[code(row[key]) for key, code in categorical] for row in rows]
-        except (_NotPlain, KeyError, TypeError):
+        except _NotPlain, KeyError, TypeError:
             return None
         values = Values(np.array(numbers, np.float64), np.array(codes, np.int64))
         return Batch([str(row + 1) for row in range(len(rows))], self.encoding(values.numbers, values.codes), values)

@@ -29,8 +29,8 @@ class Predictor:
     prediction, which saves time where it only embeds.
 
         predictor = zoo.Predictor("mnist_best")
-        predictor.predict(["seven.png", "two.jpg"])   # one row of probabilities for each input
-        predictor.classify("seven.png")               # ["7"]
+        predictor.predict(["seven.png", "two.jpg"])  # one row of probabilities for each input
+        predictor.classify("seven.png")  # ["7"]
     """
 
     def __init__(self, model: str | Path, *, threshold: float | None = None, lazy: bool = False) -> None:
@@ -62,7 +62,7 @@ class Predictor:
         vars(self).update(state)
         self.network = Network(self._graph(), self.knowledge.needs)
 
-    def on_cores(self, count: int) -> "Predictor":
+    def on_cores(self, count: int) -> Predictor:
         """A twin whose calls each keep to so many cores. Threads that all call at once get more done that way."""
         if self._is_small:
             return self

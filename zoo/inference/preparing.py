@@ -17,7 +17,7 @@ from zoo.inference.finding import find_model
 from zoo.runs.card import Input
 
 _VALUES_A_BATCH = 2**20
-OnError = Callable[[ZooError], None]
+type OnError = Callable[[ZooError], None]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Layers that bring new inputs to the size, channels and range that a trained model takes."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -15,7 +13,7 @@ from zoo.surgery.layer_names import CHANNEL_MIXER, Tensor
 _CENTRED = ("mobilenet_", "mobilenetv2", "inception", "xception", "nasnet", "resnet50v2", "resnet101v2", "resnet152v2")
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 _BGR_MEANS = np.array([103.939, 116.779, 123.68])
-Recolouring = tuple[np.ndarray, np.ndarray]
+type Recolouring = tuple[np.ndarray, np.ndarray]
 """A matrix and an offset that take RGB from 0 to 1 to what a model takes."""
 
 

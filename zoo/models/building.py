@@ -1,7 +1,5 @@
 """Calling a builder."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Scaling a frozen backbone's features, from the training data, so that a linear head learns well from them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

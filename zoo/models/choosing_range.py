@@ -1,7 +1,5 @@
 """Letting the training data settle what range of pixels a foreign source takes."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from zoo._utils.libraries import keras

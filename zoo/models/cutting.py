@@ -1,7 +1,5 @@
 """Cutting a trained model after one of its blocks, and giving it a new head."""
 
-from __future__ import annotations
-
 import math
 import re
 from typing import Literal

@@ -23,7 +23,7 @@ class Finished:
     """If the model has now seen the validation examples: its logits or numbers for them from before it did."""
 
 
-Finisher = Callable[[], Finished]
+type Finisher = Callable[[], Finished]
 """Makes the model to save, once the built one is trained."""
 
 

@@ -1,7 +1,5 @@
 """`zoo.load`: a Keras model by any kind of name."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from zoo._utils.libraries import keras

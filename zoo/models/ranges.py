@@ -1,7 +1,5 @@
 """The values of black and white that a foreign model takes. A wrong guess ruins its answers and raises no error."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -14,7 +12,7 @@ from zoo.surgery.blocks import has_kernel, last_activation
 from zoo.surgery.graph import graph_of
 from zoo.tasks.base import Task
 
-Range = tuple[float, float]
+type Range = tuple[float, float]
 USUAL_RANGES = ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0))
 
 

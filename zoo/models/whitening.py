@@ -4,8 +4,6 @@ What is left tells classes apart better, also those that training never saw. Thi
 normalization (Hatch et al., 2006), kept to the strongest directions so that it is two small layers.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -20,7 +20,7 @@ def _from_tf_config() -> list[str]:
         addresses = [address for job in _JOBS for address in cluster.get(job, ())]
         is_named = task["type"] in _JOBS and 0 <= int(task["index"]) < len(cluster[task["type"]])
         has_ports = all(address.rpartition(":")[2].isdigit() for address in addresses)
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         is_named = False
     if not (is_named and has_ports and set(cluster) <= set(_JOBS) and len(set(addresses)) == len(addresses)):
         raise ZooError(f"TF_CONFIG should name each worker's own address and then this worker, as in {_EXAMPLE}.")

@@ -13,7 +13,7 @@ from zoo.errors import ZooError
 from zoo.parallel import addresses
 from zoo.parallel.agreeing import require_same
 
-Devices = int | str | None
+type Devices = int | str | None
 _joined: list[Team] = []
 """TensorFlow lets a process join one cluster, once."""
 

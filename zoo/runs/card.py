@@ -11,7 +11,7 @@ from zoo.errors import ZooError
 from zoo.runs.migrations import migrated_card
 
 FORMAT_VERSION = 2
-Scores = dict[str, float]
+type Scores = dict[str, float]
 CROSS_VALIDATED, BY_TIME = "cross-validated", "split by time"
 """Beside the held-out splits, the names that scores can stand under."""
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from zoo._utils.files import write_csv
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 """One epoch. Callbacks may add columns of their own."""
 
 

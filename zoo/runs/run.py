@@ -1,7 +1,5 @@
 """A finished run, as Python sees it."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from pathlib import Path
 

@@ -19,7 +19,7 @@ from zoo.search.study import MAX_TRIALS, Plan, Study, is_search
 from zoo.training.requesting import Job
 from zoo.training.resuming import as_begun
 
-Rows = list[dict[str, Any]]
+type Rows = list[dict[str, Any]]
 
 
 def _rows(study: Study) -> Rows:

@@ -18,7 +18,7 @@ from zoo.serving.replies import Reply
 
 _MOST_THREADS, _QUIET_TURNS = 4, 4
 _SMALL_BODY, _SMALL_INPUT, _BYTES_A_GROUP = 16_000, 4096, 1_000_000
-Waiting = list[tuple[Job, asyncio.Future[Reply]]]
+type Waiting = list[tuple[Job, asyncio.Future[Reply]]]
 
 
 def _hand_out(group: Waiting, outcome: list[Reply] | BaseException) -> None:

@@ -13,7 +13,7 @@ TOKEN_VARIABLE = "ZOO_TOKEN"
 OPEN_PATHS = ("/", "/health")
 """They say nothing of the model, so they need no token."""
 _HOST = re.compile(r"(?:\[(?P<bracketed>[0-9a-f:.]+)\]|(?P<plain>[\w.-]+))(?::\d+)?")
-Headers = dict[bytes, bytes]
+type Headers = dict[bytes, bytes]
 
 
 def _name_in(host: str) -> str:

@@ -76,7 +76,7 @@ class Arrays:
         try:
             with np.errstate(over="ignore"):  # What is too large becomes infinity, which is refused next.
                 numbers = np.array(rows, np.float32)
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             raise ZooError(f"for this model, each row is a list of numbers of the shape {described.shape}.") from None
         self._x = checked_array(numbers, described, '"rows"')
         self.count = len(self._x)

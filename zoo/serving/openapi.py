@@ -11,7 +11,7 @@ from zoo.serving.forms import FIELD
 from zoo.serving.options import Query
 from zoo.serving.pictures import KINDS
 
-Schema = dict[str, Any]
+type Schema = dict[str, Any]
 _NUMBER: Schema = {"type": ["number", "null"]}
 _CELL: Schema = {"type": ["number", "string", "boolean", "null"]}
 _FILE: Schema = {"type": "string", "format": "binary"}

@@ -27,7 +27,7 @@ def _address(host: str, port: int) -> tuple[socket.AddressFamily, str]:
     """IPv4 if the name has both kinds."""
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise ZooError(f'--host is "{host}", which is no address of this machine. 0.0.0.0 stands for all.') from None
     return family, str(address[0])
 

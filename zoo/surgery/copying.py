@@ -1,7 +1,5 @@
 """Copying part of one model into another, layer by layer, with its weights."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from typing import Any

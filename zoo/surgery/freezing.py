@@ -1,7 +1,5 @@
 """Freezing and unfreezing blocks. Only leaf layers are touched: a frozen parent would hide all its children."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from zoo._utils.libraries import keras

@@ -7,7 +7,7 @@ inside another keeps its names behind a prefix: `member2_` in an ensemble, and `
 import re
 from typing import Any
 
-Tensor = Any
+type Tensor = Any
 """A symbolic tensor of Keras, or a tensor of its backend."""
 
 INPUTS = ("input", "other")

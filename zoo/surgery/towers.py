@@ -1,7 +1,5 @@
 """The towers of a model with two inputs."""
 
-from __future__ import annotations
-
 from zoo._utils.libraries import keras, stock_settings
 from zoo.errors import ZooError
 from zoo.surgery.copying import Copier

@@ -1,7 +1,5 @@
 """A task owns all that differs between kinds of answer. No file outside this folder asks which one it has."""
 
-from __future__ import annotations
-
 from zoo._utils.libraries import keras
 from zoo.data.targets import TargetColumns, Targets
 from zoo.errors import ZooError, unknown

@@ -24,11 +24,11 @@ from zoo.runs.card import Outcome, Scores
 from zoo.runs.evidence import EmbeddingMap, Evidence
 from zoo.surgery.layer_names import INPUTS, OUTPUT, Tensor
 
-Columns = dict[str, Any]
+type Columns = dict[str, Any]
 """Columns of predictions by their names, each with one cell for each input."""
-Tuning = Callable[[], tuple[np.ndarray, np.ndarray]]
+type Tuning = Callable[[], tuple[np.ndarray, np.ndarray]]
 """Gives targets and outputs to fit decisions on, held-out ones if there are any."""
-Measures = dict[str, Callable[[], float]]
+type Measures = dict[str, Callable[[], float]]
 
 
 @dataclass(frozen=True)

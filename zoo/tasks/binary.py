@@ -1,7 +1,5 @@
 """Two classes: one sigmoid, and a threshold."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One class for each example, out of any number."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, ClassVar
 

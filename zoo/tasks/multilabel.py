@@ -1,7 +1,5 @@
 """Any number of tags for each example: one sigmoid and one threshold a tag."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """One number for each example, or several."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

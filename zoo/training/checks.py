@@ -1,7 +1,5 @@
 """Refusing, before any training, settings that do not suit the data or the machine."""
 
-from __future__ import annotations
-
 import math
 
 from zoo._utils.libraries import keras

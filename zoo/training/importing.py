@@ -1,7 +1,5 @@
 """`zoo import`: someone's Keras file as a run."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

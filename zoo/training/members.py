@@ -17,7 +17,7 @@ from zoo.tasks import task_of
 from zoo.training.requesting import Job
 from zoo.training.trained import Record, Trained
 
-RunRecipe = Callable[[Recipe, Job], Run]
+type RunRecipe = Callable[[Recipe, Job], Run]
 
 
 def _train_member(dataset: Dataset, run_recipe: RunRecipe, recipe: Recipe, job: Job) -> dict[str, bytes]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from zoo._utils.console import is_verbose, say
 
-Update = Callable[[int, list[dict[str, Any]]], None]
+type Update = Callable[[int, list[dict[str, Any]]], None]
 _MOST_EPOCH_LINES = 30
 _SECONDS_BETWEEN_LINES = 20
 

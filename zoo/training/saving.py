@@ -1,7 +1,5 @@
 """`zoo.save`: a model that the user trained, as a run."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any

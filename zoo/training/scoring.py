@@ -1,7 +1,5 @@
 """Scoring a trained model on the held-out splits, and writing its card."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,7 +17,7 @@ from zoo.tasks import task_of
 from zoo.tasks.base import Task
 from zoo.training.trained import Trained
 
-Outputs = dict[str, np.ndarray]
+type Outputs = dict[str, np.ndarray]
 """The model's outputs on each held-out split, by its name."""
 _FEW_EXAMPLES, _MOST_TO_TUNE_ON = 1000, 20_000
 _USELESS = (

@@ -1,7 +1,5 @@
 """Taking a model through a recipe's stages, with checkpoints if there is a folder for them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-Model = Callable[[np.ndarray], np.ndarray]
+type Model = Callable[[np.ndarray], np.ndarray]
 ROWS_KEPT = 32
 _CALLS_A_ROW, _VALUES_AT_ONCE = 320, 2**22
 

@@ -18,7 +18,7 @@ from zoo.formats.sessions import open_session
 
 _MOST_CELLS_A_SIDE, _NUDGE, _MAPS_READ = 14, 0.05, 2
 _UNSUITED = "a heat map needs a model of one picture that ends in a pooled or flattened map."
-Shapes = dict[str, list[int]]
+type Shapes = dict[str, list[int]]
 
 
 @dataclass(frozen=True)

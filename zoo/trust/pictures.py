@@ -75,11 +75,12 @@ def _edges(pictures: np.ndarray) -> np.ndarray:
     """In each cell of a coarse grid, how much edge faces each of eight ways."""
     (height, width), found = pictures.shape[1:3], []
     for start in range(0, len(pictures), 64):
-        down, across = np.gradient(pictures[start : start + 64].mean(axis=3, dtype=np.float32), axis=(1, 2))
+        grey = pictures[start : start + 64].mean(axis=3, dtype=np.float32)
+        down, across = np.gradient(grey, axis=(1, 2))
         facing = _WAYS @ np.stack([down, across, np.sqrt(down**2 + across**2)]).reshape(3, -1)
         by_column = np.maximum(facing, 0, out=facing).reshape(-1, width) @ _cell_weights(width).T
-        by_cell = _cell_weights(height) @ by_column.reshape(len(_WAYS), len(down), height, _CELLS)
-        found.append(np.sqrt(by_cell).swapaxes(0, 1).reshape(len(down), -1))
+        by_cell = _cell_weights(height) @ by_column.reshape(len(_WAYS), len(grey), height, _CELLS)
+        found.append(np.sqrt(by_cell).swapaxes(0, 1).reshape(len(grey), -1))
     return unit_rows(np.concatenate(found))
 
 

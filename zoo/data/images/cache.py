@@ -48,7 +48,7 @@ def stamp_of(path: str) -> int:
     """Changes with the file. The change time catches a copy that kept the size and the modification time."""
     try:
         stat = os.stat(path)  # noqa: PTH116 (a Path for each of 100,000 files is slow)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return 0
     return _hash(os.fsencode(f"{path} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"))
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-Range = tuple[float, float]
+type Range = tuple[float, float]
 _USUAL_WHITES = (1.0, 255.0, 1023.0, 4095.0, 16383.0, 65535.0)
 _OTHER_BYTE = {";16B": ";16L", ";16L": ";16B", ";16N": ";16B" if np.little_endian else ";16L"}
 

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from zoo.errors import ZooError, listing
 
-Labels = list[str | None]
+type Labels = list[str | None]
 """For each file its class, or None if its path does not give one."""
 _CIRCUMSTANCE = re.compile(
     r"(batch|cam|camera|day|week|session|shoot|run|set|part|shard|chunk|roll|scan|take|visit|video|clip|seq|upload|export"

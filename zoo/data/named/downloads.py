@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 from zoo._utils.cache import data_folder
@@ -10,10 +9,8 @@ from zoo._utils.console import say
 from zoo._utils.files import atomic
 from zoo.errors import ZooError
 
-Content = TypeVar("Content")
 
-
-def obtain(
+def obtain[Content](
     dataset: str,
     name: str,
     addresses: Sequence[str],

@@ -20,7 +20,7 @@ TARGET = "the target"
 _PERIODS = {"year": 365.2425, "week": 7.0, "day": 1.0}
 
 
-Operation = Callable[..., Any]
+type Operation = Callable[..., Any]
 _NUMPY: dict[str, Operation] = {
     "Add": np.add, "Equal": np.equal, "Gather": np.take, "IsNaN": np.isnan, "Less": np.less, "Mod": np.fmod,
     "Mul": np.multiply, "Or": np.logical_or, "Sin": np.sin, "Where": np.where,
@@ -41,7 +41,7 @@ class Values:
     numbers: np.ndarray
     codes: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Values":
+    def take(self, rows: np.ndarray) -> Values:
         return Values(self.numbers[rows], self.codes[rows])
 
 
@@ -64,7 +64,7 @@ class Encoding:
                 layout.append((part, len(parts[part])))
                 parts[part].append((place, constant))
             self.slices.append(slice(start, len(layout)))
-        starts = dict(zip(parts, accumulate(map(len, parts.values()), initial=0), strict=False))
+        starts = dict(zip(parts, accumulate(map(len, parts.values()), initial=0), strict=True))
         self.width, self._order = len(layout), np.array([starts[part] + place for part, place in layout])
         self._parts = {name: tuple(map(np.array, zip(*found, strict=True))) for name, found in parts.items() if found}
         self._fills, self._effects = np.array([column.fill for column in self.numeric]), np.array(effects, np.float32)

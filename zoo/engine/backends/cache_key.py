@@ -83,5 +83,5 @@ def cache_key(function: Any, state: Sequence[keras.Variable]) -> str | None:
     """Equal for two functions only if they compute the same from their arguments and the values of `state`."""
     try:
         return json.dumps(_Describer(state)(function))
-    except (_Unknown, KeyError, TypeError):
+    except _Unknown, KeyError, TypeError:
         return None

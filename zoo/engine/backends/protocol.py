@@ -10,14 +10,14 @@ import numpy as np
 from zoo._utils.libraries import keras
 from zoo.surgery.layer_names import Tensor
 
-Variables = list[keras.Variable]
-Data = Sequence[Tensor]
+type Variables = list[keras.Variable]
+type Data = Sequence[Tensor]
 """Arrays with a row for each example."""
-Batch = dict[str, Tensor]
+type Batch = dict[str, Tensor]
 """One step's arrays. "rows" says which examples it has."""
-StepFunction = Callable[[Data, Batch], tuple[Tensor, Tensor]]
+type StepFunction = Callable[[Data, Batch], tuple[Tensor, Tensor]]
 """From the data and one step's arrays to that step's loss and outputs."""
-Loop = Callable[[Data, dict[str, np.ndarray], int, Callable[[], None] | None], list[np.ndarray]]
+type Loop = Callable[[Data, dict[str, np.ndarray], int, Callable[[], None] | None], list[np.ndarray]]
 """From the data, many steps' arrays and a count to the losses and outputs of that many steps. Last comes
 work that it may do while it waits for the compiler."""
 
@@ -35,7 +35,7 @@ class Strategy:
     in_lockstep: bool = False
     """Its steps exchange values with other devices, so all must take them one at a time."""
 
-    def for_other_sizes(self) -> "Strategy":
+    def for_other_sizes(self) -> Strategy:
         """For an epoch's last, smaller batch."""
         return self if self.in_lockstep else Strategy()
 

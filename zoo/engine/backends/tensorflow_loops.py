@@ -16,7 +16,7 @@ from zoo.engine.backends.cache_key import cache_key
 from zoo.engine.backends.protocol import Loop, StepFunction, Strategy, XlaRefuses
 from zoo.engine.backends.side_by_side import SideBySide
 
-Runner = Callable[[list[Any], list[Any]], list[np.ndarray]]
+type Runner = Callable[[list[Any], list[Any]], list[np.ndarray]]
 
 _LOST_UNDER_XLA = {"Assert", "CheckNumerics", "PrintV2"}
 _MOST_GRAPHS_KEPT = 16

@@ -1,7 +1,5 @@
 """One layer of Keras 2, as a function of tensors."""
 
-from __future__ import annotations
-
 import inspect
 import itertools
 from collections.abc import Callable
@@ -13,7 +11,7 @@ from zoo._utils.libraries import keras
 from zoo.errors import ZooError
 from zoo.surgery.layer_names import Tensor
 
-Entry = dict[str, Any]
+type Entry = dict[str, Any]
 """A layer in a model's configuration."""
 _RENAMED = {
     "LeakyReLU": ("LeakyReLU", {"alpha": "negative_slope"}),

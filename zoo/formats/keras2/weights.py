@@ -1,7 +1,5 @@
 """The two ways in which Keras 2 stored a model's weights."""
 
-from __future__ import annotations
-
 import io
 import json
 import re

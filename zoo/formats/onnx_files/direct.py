@@ -1,7 +1,5 @@
 """A model of stock layers as ONNX, layer by layer. That takes a twentieth of the time that tracing does."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 from typing import Any

@@ -35,7 +35,7 @@ class Call:
         return Value(name, self.step.output_shape, channels_first and len(self.step.output_shape) == 3)
 
 
-Rule = Callable[[Call], Value]
+type Rule = Callable[[Call], Value]
 RULES: dict[str, Rule] = {}
 
 

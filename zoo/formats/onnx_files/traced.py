@@ -1,7 +1,5 @@
 """Any model as ONNX, by way of TensorFlow's graph and tf2onnx."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -11,7 +11,7 @@ from zoo.formats.master import Inputs, Master
 from zoo.formats.onnx_files.parts import without_preparation
 from zoo.formats.sessions import open_session
 
-Change = Callable[[Any, Path], Any]
+type Change = Callable[[Any, Path], Any]
 """From an ONNX model, and a path that it may use meanwhile, to another form of the model."""
 
 

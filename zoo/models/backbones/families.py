@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from zoo.config.registry import builders
 from zoo.surgery.layer_names import Tensor
 
-Family = TypeVar("Family", bound=Callable[..., Tensor])
 VARIANTS: dict[str, tuple[Callable[..., Tensor], Any]] = {}
 
 
-def family(variants: Mapping[str, Any]) -> Callable[[Family], Family]:
+def family[Family: Callable[..., Tensor]](variants: Mapping[str, Any]) -> Callable[[Family], Family]:
     """Register `(net, pixels, variant) -> features`. A row is a pattern of names, with what shapes do not tell."""
 
     def register(function: Family) -> Family:

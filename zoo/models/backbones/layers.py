@@ -1,7 +1,5 @@
 """Stock layers that compute what PyTorch's do, sized and filled from a publisher's tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +8,7 @@ import numpy as np
 from zoo._utils.libraries import keras
 from zoo.surgery.layer_names import Tensor
 
-Shapes = dict[str, tuple[int, ...]]
+type Shapes = dict[str, tuple[int, ...]]
 
 
 class Backbone:

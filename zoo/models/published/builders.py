@@ -1,7 +1,5 @@
 """The published models that are builders under their own names. Any other is a `source` of the transfer builder."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 

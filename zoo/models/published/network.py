@@ -1,7 +1,5 @@
 """The Keras model of a checkpoint."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated

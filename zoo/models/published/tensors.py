@@ -10,7 +10,7 @@ from zoo.models.backbones.layers import Shapes
 from zoo.models.published.catalogue import Checkpoint, packed
 from zoo.models.published.fetching import WEIGHTS, fetch
 
-Tensors = dict[str, np.ndarray]
+type Tensors = dict[str, np.ndarray]
 HEADS = ("fc", "classifier", "head", "head.fc", "head_dist")
 _SIZED_BY_THE_INPUT = re.compile(r"(conv1|conv1\.0|conv_stem|stem\.0|patch_embed\.proj)\.weight|pos_embed")
 _FROM_TRANSFORMERS = {

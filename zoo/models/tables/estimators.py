@@ -6,7 +6,7 @@ import numpy as np
 
 from zoo.data.examples import Examples
 
-Split = tuple[Examples, Examples]
+type Split = tuple[Examples, Examples]
 """Examples to fit, and others that are held out."""
 
 

@@ -1,7 +1,5 @@
 """The trained network and its partners as one model. Networks win on smooth problems, and trees on stepped ones."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

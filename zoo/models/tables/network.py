@@ -1,7 +1,5 @@
 """Several small networks that train side by side and share their middle layers, after TabM (arXiv 2410.24210)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from zoo._utils.libraries import keras

@@ -4,8 +4,6 @@ The ramps let one layer follow steps and bends (Gorishniy et al., 2022, arXiv 22
 the training range, so that no single cell can throw an answer far.
 """
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

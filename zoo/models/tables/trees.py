@@ -1,7 +1,5 @@
 """A forest as stock layers, after Hummingbird (arXiv 2010.04804). The ONNX file has it as trees again."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from zoo._utils.libraries import keras

@@ -3,8 +3,6 @@
 `fitting.py` loads the engine, so it is imported only by the methods that a training run calls.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path

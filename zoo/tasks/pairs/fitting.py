@@ -1,7 +1,5 @@
 """What is particular to training a pair model: the cosine classifier, and the built-in threshold."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
