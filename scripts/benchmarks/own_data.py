@@ -35,7 +35,7 @@ def _linear_models(bench: Bench) -> Iterator[Row]:
                 for p in (outputs, linear_model.LinearRegression().fit(x, y).predict(x))
             )
         else:
-            peer = linear_model.LogisticRegression(C=1 / (2 * l2 * len(y)) if l2 else np.inf, tol=1e-8, max_iter=9999)
+            peer = linear_model.LogisticRegression(alpha=2 * l2 * len(y), tol=1e-8, max_iter=9999)
             ours, theirs = (metrics.log_loss(y, p) for p in (outputs, peer.fit(x, y).predict_proba(x)))
         yield at_most(f"`{recipe}`: training error off scikit-learn's", 100 * abs(ours / theirs - 1), target, "%")
 

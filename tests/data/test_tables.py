@@ -295,7 +295,7 @@ def test_linear_classifiers_match_scikit_learn(data, recipe, file):
     trainer = trained(recipe, data / "tables" / file, model__l2=0.002)
     train, spec = trainer.dataset.train, trainer.dataset.spec
     scaled = train.x * spec.scale + spec.offset
-    theirs = LogisticRegression(C=1 / (2 * 0.002 * len(train)), tol=1e-8, max_iter=9999).fit(scaled, train.y)
+    theirs = LogisticRegression(alpha=2 * 0.002 * len(train), tol=1e-8, max_iter=9999).fit(scaled, train.y)
     assert log_loss(train.y, np.asarray(trainer.model(train.x))) == pytest.approx(
         log_loss(train.y, theirs.predict_proba(scaled)), rel=0.02
     )

@@ -101,7 +101,7 @@ def test_ctrl_c_stops_in_the_middle_of_a_compiled_epoch():
 
 def test_killed_processes_resume_to_the_same_weights():
     done = python(ROOT / "scripts/kill_test.py", "--kills", 2, "--kinds", "pair", "--workers", 1)
-    assert done.returncode == 0 and "3 of 3" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "2 of 2" in done.stdout, done.stdout + done.stderr
 
 
 def full_disk(*_, **__):

@@ -64,7 +64,7 @@ class Encoding:
                 layout.append((part, len(parts[part])))
                 parts[part].append((place, constant))
             self.slices.append(slice(start, len(layout)))
-        starts = dict(zip(parts, accumulate(map(len, parts.values()), initial=0), strict=True))
+        starts = dict(zip(parts, accumulate(map(len, parts.values()), initial=0), strict=False))
         self.width, self._order = len(layout), np.array([starts[part] + place for part, place in layout])
         self._parts = {name: tuple(map(np.array, zip(*found, strict=True))) for name, found in parts.items() if found}
         self._fills, self._effects = np.array([column.fill for column in self.numeric]), np.array(effects, np.float32)

@@ -103,7 +103,9 @@ def _names_columns(first: Row, body: Sequence[Row], expected: Collection[str]) -
             not (is_empty(cell) or is_number(cell) or is_date(cell) or (" " in tidy(cell) and unit_of(cell)))
             for cell in of_values
         ) and not (all(map(unit_of, of_values)) and any(unit_of(of_values[0]) == unit_of(cell) for cell in body[0]))
-    recurs = any(text in map(tidy, column) for text, column in zip(texts, zip(*body, strict=True), strict=True) if text)
+    recurs = any(
+        text in map(tidy, column) for text, column in zip(texts, zip(*body, strict=True), strict=False) if text
+    )
     return not recurs and not any(map(is_number, first)) and not any("." in text[-5:-2] for text in texts)
 
 

@@ -26,7 +26,7 @@ def fit_linear(x: np.ndarray, examples: Examples, width: int, has_classes: bool,
 
     kernels, biases = [], []
     for y in target_columns(examples):
-        estimator = LogisticRegression(C=1 / penalty, tol=1e-3) if has_classes else Ridge(penalty, solver="lsqr")
+        estimator = LogisticRegression(alpha=penalty, tol=1e-3) if has_classes else Ridge(penalty, solver="lsqr")
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             estimator.fit(x, y, examples.weights)
         kernels.append(estimator.coef_)
