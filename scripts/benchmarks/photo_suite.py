@@ -84,12 +84,15 @@ def small_run(bench: Bench, name: str) -> tuple[Done, Any]:
     return bench.train(f"small_{name}", "finetune_small", "--data", bench.data / SUITE[name])
 
 
+def _lost_as_int8(bench: Bench, name: str, format: str, suffix: str) -> float:
+    run, data = small_run(bench, name)[1], bench.data / SUITE[name]
+    if not (path := bench.work / f"small_{name}.{suffix}").exists():
+        zoo.export(run.path, format, path, int8=True, data=data / "train")
+    return _accuracy(run) - 100 * zoo.evaluate(path, data)["accuracy"]
+
+
 def small(bench: Bench) -> Iterator[Row]:
-    runs, losses = {name: small_run(bench, name) for name in SUITE}, []
-    for name, (_, run) in runs.items():
-        if not (path := bench.work / f"small_{name}.onnx").exists():
-            zoo.export(run.path, "onnx", path, int8=True, data=bench.data / SUITE[name] / "train")
-        losses.append(_accuracy(run) - 100 * zoo.evaluate(path, bench.data / SUITE[name])["accuracy"])
+    runs = {name: small_run(bench, name) for name in SUITE}
     detail = ", ".join(f"{name} {_accuracy(run):.1f}" for name, (_, run) in runs.items())
     yield at_least(
         "The mean of the five, seed 0", statistics.mean(_accuracy(run) for _, run in runs.values()), 88, "%", detail
@@ -100,7 +103,11 @@ def small(bench: Bench) -> Iterator[Row]:
     predictor, x = zoo.Predictor(run.path), np.zeros((1, *run.card.input.shape), np.uint8)
     yield at_most("The ONNX file, for 81 classes", (run.path / "model.onnx").stat().st_size / 1e6, 10, " MB")
     yield at_most("One picture", 1000 * seconds_of(lambda: predictor.predict(x), 100), 4, " ms")
-    yield at_most("Points lost as int8, at most", max(losses), 1, "", f"mean {statistics.mean(losses):.2f}")
+    for title, format, suffix in (("ONNX", "onnx", "onnx"), ("LiteRT", "litert", "tflite")):
+        losses = [_lost_as_int8(bench, name, format, suffix) for name in SUITE]
+        yield at_most(
+            f"Points lost as int8 {title}, at most", max(losses), 1, "", f"mean {statistics.mean(losses):.2f}"
+        )
 
 
 def _copied(files: list[Path], labels: list[str], folder: Path) -> Path:

@@ -5,18 +5,21 @@ once. The head then runs once for each place, with that row moved toward what th
 flattened, with the place blanked.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
-from PIL import Image
+from threadpoolctl import threadpool_limits
 
 from zoo.errors import ZooError
 from zoo.formats.onnx_files.parts import with_outputs
 from zoo.formats.sessions import open_session
 
 _MOST_CELLS_A_SIDE, _NUDGE, _MAPS_READ = 14, 0.05, 2
+_BLUR = 0.05
+"""As a share of the picture's side. An object warms several cells together, and noise warms one."""
 _UNSUITED = "a heat map needs a model of one picture that ends in a pooled or flattened map."
 type Shapes = dict[str, list[int]]
 
@@ -69,6 +72,14 @@ def _cells(rows: int, columns: int) -> np.ndarray:
     return down[:, None] * (across[-1] + 1) + across
 
 
+@functools.lru_cache(maxsize=16)
+def _spread(cells: int, pixels: int) -> np.ndarray:
+    """Along one side, how much of each cell's heat each pixel gets: a bell curve around the cell's middle."""
+    gaps = np.subtract.outer((np.arange(pixels) + 0.5) / pixels, (np.arange(cells) + 0.5) / cells)
+    width = math.hypot(_BLUR, 0.4 / cells)
+    return (np.exp(-0.5 * (gaps / width) ** 2) / (width * cells)).astype(np.float32)
+
+
 class HeatMaps:
     def __init__(self, graph: bytes, threads: int | None = None) -> None:
         model = onnx.shape_inference.infer_shapes(onnx.load_from_string(graph), data_prop=True)
@@ -118,14 +129,13 @@ class HeatMaps:
         for cut in self._read:
             variants, grid, sign = self._variants(cut, values[cut.places][0], values[cut.row][0])
             change = sign * (self._support(rows | {cut.row: variants}, column, width) - usual)
-            heat += np.asarray(
-                Image.fromarray(np.float32(change).reshape(grid)).resize(x.shape[1::-1], Image.Resampling.BICUBIC)
-            )
+            heat += _spread(grid[0], len(heat)) @ change.reshape(grid) @ _spread(grid[1], heat.shape[1]).T
         return np.maximum(heat, 0) / max(heat.max(), 1e-30)
 
     def __call__(self, x: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each picture, a map from 0 to 1 of what speaks for one column of the outputs."""
         try:
-            return np.stack([self._one(*each) for each in zip(x, columns.tolist(), strict=True)])
+            with threadpool_limits(1):  # NumPy's idle threads would spin on the cores that the model needs.
+                return np.stack([self._one(*each) for each in zip(x, columns.tolist(), strict=True)])
         except Exception as error:  # The places do not fit the row. ONNX Runtime's errors share no base class.
             raise ZooError(_UNSUITED) from error
