@@ -14,6 +14,8 @@ import zoo
 from benchmarks.bench import Bench, Done, Row, at_least, at_most, seconds_of, shown
 from benchmarks.own_data import made_photos
 from zoo.data.images.finding import image_files
+from zoo.formats.litert import litert_format
+from zoo.formats.writers import RUN_FORMATS
 from zoo.models.choosing import BEST_FROZEN
 from zoo.tasks.chances import calibration_error
 
@@ -84,11 +86,14 @@ def small_run(bench: Bench, name: str) -> tuple[Done, Any]:
     return bench.train(f"small_{name}", "finetune_small", "--data", bench.data / SUITE[name])
 
 
-def _lost_as_int8(bench: Bench, name: str, format: str, suffix: str) -> float:
+def _lost_as_int8(bench: Bench, name: str, format: str) -> float:
     run, data = small_run(bench, name)[1], bench.data / SUITE[name]
-    if not (path := bench.work / f"small_{name}.{suffix}").exists():
+    reader = litert_format() if format == "litert" else RUN_FORMATS[format]
+    if not (path := bench.work / f"small_{name}_{reader.file}").exists():
         zoo.export(run.path, format, path, int8=True, data=data / "train")
-    return _accuracy(run) - 100 * zoo.evaluate(path, data)["accuracy"]
+    files, labels = _photos(data / "test")
+    outputs = reader.run(path, [zoo.prepare(run.path, files).astype(np.float32)])
+    return _accuracy(run) - 100 * float(np.mean(np.array(run.card.classes)[outputs.argmax(axis=1)] == labels))
 
 
 def small(bench: Bench) -> Iterator[Row]:
@@ -103,8 +108,8 @@ def small(bench: Bench) -> Iterator[Row]:
     predictor, x = zoo.Predictor(run.path), np.zeros((1, *run.card.input.shape), np.uint8)
     yield at_most("The ONNX file, for 81 classes", (run.path / "model.onnx").stat().st_size / 1e6, 10, " MB")
     yield at_most("One picture", 1000 * seconds_of(lambda: predictor.predict(x), 100), 4, " ms")
-    for title, format, suffix in (("ONNX", "onnx", "onnx"), ("LiteRT", "litert", "tflite")):
-        losses = [_lost_as_int8(bench, name, format, suffix) for name in SUITE]
+    for title in ("ONNX", "LiteRT"):
+        losses = [_lost_as_int8(bench, name, title.lower()) for name in SUITE]
         yield at_most(
             f"Points lost as int8 {title}, at most", max(losses), 1, "", f"mean {statistics.mean(losses):.2f}"
         )
