@@ -28,7 +28,7 @@ from benchmarks import (
     transfer,
     workers,
 )
-from benchmarks.bench import Bench
+from benchmarks.bench import PRECISION, Bench
 from pages import markdown_table, replace_section
 
 PARTS = {
@@ -87,7 +87,8 @@ def main() -> None:
             rows = list(PARTS[name](bench))
             print(name, markdown_table(["what", "measured", "target", ""], rows), sep="\n", flush=True)
             if name != "gpu":
-                replace_section("docs/benchmarks.md", name, markdown_table(["what", "measured"], (r[:2] for r in rows)))
+                heads = ["what", "measured" if PRECISION == "bfloat16" else "measured, without bfloat16"]
+                replace_section("docs/benchmarks.md", name, markdown_table(heads, (row[:2] for row in rows)))
 
 
 if __name__ == "__main__":

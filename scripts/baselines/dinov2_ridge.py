@@ -1,4 +1,7 @@
-"""Ridge regression on four stages of frozen DINOv2-small, in bfloat16 at 224 pixels. Prints the test accuracy."""
+"""Ridge regression on four stages of frozen DINOv2-small at 224 pixels. Prints the test accuracy.
+
+python dinov2_ridge.py FOLDER bfloat16|float32
+"""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +12,8 @@ import torch
 from PIL import Image, ImageOps
 from torchvision.transforms import v2
 
-root = Path(sys.argv[1])
-model = timm.create_model("vit_small_patch14_dinov2.lvd142m", pretrained=True, img_size=224).eval().bfloat16()
+root, dtype = Path(sys.argv[1]), getattr(torch, sys.argv[2])
+model = timm.create_model("vit_small_patch14_dinov2.lvd142m", pretrained=True, img_size=224).eval().to(dtype)
 
 
 def picture(path: Path) -> torch.Tensor:
@@ -25,7 +28,7 @@ def read(split: str) -> tuple[torch.Tensor, list[str]]:
     paths, rows = sorted(path for path in (root / split).rglob("*") if path.is_file()), []
     for batch in torch.stack(list(ThreadPoolExecutor().map(picture, paths))).split(16):
         x = v2.functional.normalize(batch / 255, timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
-        last, maps = model.forward_intermediates(x.bfloat16(), [2, 5, 8], output_fmt="NLC")
+        last, maps = model.forward_intermediates(x.to(dtype), [2, 5, 8], output_fmt="NLC")
         rows.append(torch.stack([*(each.float().mean(1) for each in maps), last[:, 0].float()], 1))
     return torch.cat(rows).double(), [path.parent.name for path in paths]
 

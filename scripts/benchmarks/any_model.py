@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from benchmarks.bench import Bench, Row, at_least, at_most, shown
+from benchmarks.bench import PRECISION, Bench, Row, at_least, at_most, shown
 
 EXAMPLES = {
     "mlp": "An MLP",
@@ -88,7 +88,13 @@ def _mnist_fast(bench: Bench, label: str, *settings: str, turns: int = 1) -> tup
         ours.append(bench.train(f"fast-{label}-{turn}", "mnist_fast", *sets)[0].seconds)
         theirs.append(
             bench.baseline(
-                "torch_mnist_fast", bench.data, *settings, name=f"torch-fast-{label}-{turn}", peer=True, **_KEEP_MEMORY
+                "torch_mnist_fast",
+                bench.data,
+                *settings,
+                PRECISION,
+                name=f"torch-fast-{label}-{turn}",
+                peer=True,
+                **_KEEP_MEMORY,
             )
         )
     seconds = statistics.median(ours), statistics.median(each.seconds for each in theirs)
@@ -99,7 +105,7 @@ def _mnist_fast(bench: Bench, label: str, *settings: str, turns: int = 1) -> tup
 
 def beside_pytorch(bench: Bench) -> Iterator[Row]:
     firsts = []
-    for name, gain, first, rates in _backbones(bench, list(BACKBONES), "bfloat16", "two"):
+    for name, gain, first, rates in _backbones(bench, list(BACKBONES), PRECISION, "two"):
         firsts.append(first)
         yield at_least(BACKBONES[name][0], gain, BACKBONES[name][1], detail=rates)
     yield at_most("To the end of the first step, at most", max(firsts), 4, " s", ", ".join(f"{s:.1f}" for s in firsts))
@@ -116,7 +122,7 @@ def on_other_machines(bench: Bench) -> Iterator[Row]:
                 f"One core: {EXAMPLES[name]}, against stock `fit`",
                 "{:.2f}× ({})".format(*_example(bench, name, "-one")),
             )
-        for name, gain, _, rates in _backbones(bench, some, "bfloat16", "one"):
+        for name, gain, _, rates in _backbones(bench, some, PRECISION, "one"):
             yield shown(f"One core: {BACKBONES[name][0]}, against PyTorch", f"{gain:.2f}× ({rates})")
         yield shown("One core: `mnist_fast`, against PyTorch", "{:.2f}× ({})".format(*_mnist_fast(bench, "one")))
     for name, gain, _, rates in _backbones(bench, some, "float32", "plain"):
@@ -130,7 +136,7 @@ def beside_compiled_pytorch(bench: Bench) -> Iterator[Row]:
     """Compiling takes minutes on a few cores, so it is timed for one network of each kind."""
     for name in ("resnet18.a1_in1k", "mobilenetv3_large_100.ra_in1k"):
         first, step = bench.baseline(
-            "torch_backbones", _BATCH_SIZE, "bfloat16", "compiled", name, name=f"compiled-{name}", peer=True,
+            "torch_backbones", _BATCH_SIZE, PRECISION, "compiled", name, name=f"compiled-{name}", peer=True,
             TORCHINDUCTOR_CACHE_DIR=str(bench.work / "inductor"), **_KEEP_MEMORY,
         ).result[name]  # fmt: skip
         ours = bench.baseline("keras_backbones", _BATCH_SIZE, "auto", "zoo", 1, name, name=f"beside-compiled-{name}")

@@ -18,8 +18,11 @@ import psutil
 
 import zoo
 from zoo._utils.cache import data_folder
+from zoo._utils.machine import has_bfloat16
 
 BASELINES = Path(__file__).parents[1] / "baselines"
+PRECISION = "bfloat16" if has_bfloat16() else "float32"
+"""The peers' quicker one on this CPU. Emulated bfloat16 would slow them several times."""
 Row = tuple[str, str, str, str]
 
 

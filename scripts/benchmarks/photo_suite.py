@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 import zoo
-from benchmarks.bench import Bench, Done, Row, at_least, at_most, seconds_of, shown
+from benchmarks.bench import PRECISION, Bench, Done, Row, at_least, at_most, seconds_of, shown
 from benchmarks.own_data import made_photos
 from zoo.data.images.finding import image_files
 from zoo.formats.litert import litert_format
@@ -47,7 +47,7 @@ def _accuracy(run: Any) -> float:
 
 
 def peer(bench: Bench, script: str, name: str) -> Done:
-    return bench.baseline(script, bench.data / SUITE[name], name=f"{script}_{name}", peer=True)
+    return bench.baseline(script, bench.data / SUITE[name], PRECISION, name=f"{script}_{name}", peer=True)
 
 
 def _again(bench: Bench) -> float:
