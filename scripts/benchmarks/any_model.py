@@ -80,27 +80,17 @@ def _backbones(bench: Bench, names: list[str], precision: str, label: str) -> It
         yield name, their_step / step, first, "{}; PyTorch {}".format(*rates)
 
 
-def _mnist_fast(bench: Bench, label: str, *settings: str, turns: int = 1) -> tuple[float, str]:
+def _mnist_fast(bench: Bench, label: str, precision: str = PRECISION, turns: int = 1) -> tuple[float, str]:
     """In turns, as the median."""
-    ours, theirs = [], []
-    for turn in range(turns):
-        sets = [f"--set=fit.precision={each}" for each in settings]
-        ours.append(bench.train(f"fast-{label}-{turn}", "mnist_fast", *sets)[0].seconds)
-        theirs.append(
-            bench.baseline(
-                "torch_mnist_fast",
-                bench.data,
-                *settings,
-                PRECISION,
-                name=f"torch-fast-{label}-{turn}",
-                peer=True,
-                **_KEEP_MEMORY,
-            )
+    seconds = []
+    for name in (f"fast-{label}-{turn}" for turn in range(turns)):
+        ours = bench.train(name, "mnist_fast", f"--set=fit.precision={precision}")[0]
+        theirs = bench.baseline(
+            "torch_mnist_fast", bench.data, precision, name=f"torch-{name}", peer=True, **_KEEP_MEMORY
         )
-    seconds = statistics.median(ours), statistics.median(each.seconds for each in theirs)
-    return seconds[1] / seconds[
-        0
-    ], f"{seconds[0]:.1f} s against {seconds[1]:.1f} s, which reaches {theirs[0].result:.2%}"
+        seconds.append((ours.seconds, theirs.seconds))
+    our_time, their_time = map(statistics.median, zip(*seconds, strict=True))
+    return their_time / our_time, f"{our_time:.1f} s against {their_time:.1f} s, which reaches {theirs.result:.2%}"
 
 
 def beside_pytorch(bench: Bench) -> Iterator[Row]:
