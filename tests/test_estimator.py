@@ -26,7 +26,7 @@ def test_scikit_learns_checks(estimator, check):
 
 def test_the_classifier_works_in_pipelines_and_searches_with_text_labels(digits):
     x, y = digits[0].reshape(-1, 64), np.array(list("jihgfedcba"))[digits[1]]
-    estimator = ZooClassifier(1, 32, epochs=4, early_stopping=True, random_state=0)
+    estimator = ZooClassifier(1, 32, epochs=4, early_stopping=True, random_state=0, overrides={"model.trees": False})
     assert cross_val_score(make_pipeline(MinMaxScaler(), estimator), x, y, cv=2).min() > 0.8
     search = RandomizedSearchCV(estimator, {"learning_rate": [1e-6, 0.01]}, n_iter=2, cv=2, n_jobs=2).fit(x, y)
     assert search.best_params_ == {"learning_rate": 0.01}

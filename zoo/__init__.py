@@ -5,6 +5,8 @@ Importing it loads nothing heavy. The public names are those in `__init__.pyi`, 
 
 import importlib
 import os
+import platform
+import sys
 
 import lazy_loader
 
@@ -12,6 +14,11 @@ from zoo.errors import explaining_the_light_install
 
 # Lets the fit engine's sessions have threads of their own. TensorFlow reads it once, at its first operation.
 os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
+
+# TensorFlow turns oneDNN on only for the newest x86 CPUs, but the others train up to twice as fast with it. Parts of
+# TensorFlow read this at different times, and would disagree if it changed after the import.
+if "tensorflow" not in sys.modules and platform.machine() in ("x86_64", "AMD64"):
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 # Nothing leaves the machine. These are read when their libraries are imported, and child processes inherit them.
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

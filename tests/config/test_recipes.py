@@ -142,3 +142,13 @@ def test_a_shown_recipe_reads_back_the_same_without_the_keys_that_do_nothing(nam
     Path("shown.toml").write_text(text := shown(recipe.table()))
     assert load_recipe("shown.toml").table() == recipe.table()
     assert not any(f"{key} =" in text for key in ("hue", "floor", "tensorboard", "header"))
+
+
+def test_a_recipes_folders_are_found_beside_it():
+    for name in ("photos", "more"):
+        Path("project", name).mkdir(parents=True)
+    Path("project/mine.toml").write_text(
+        'extends = "finetune_small"\ndata = { source = "./photos", unlabelled = "./more" }'
+    )
+    data = load_recipe("project/mine.toml").data
+    assert [data.source, data.unlabelled] == [str(Path("project", name).resolve()) for name in ("photos", "more")]

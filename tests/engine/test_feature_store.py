@@ -5,6 +5,7 @@ import pytest
 import zoo
 from zoo._utils.cache import cache_folder
 from zoo.data.examples import Examples
+from zoo.engine import feature_store
 from zoo.engine.evaluation import Evaluator
 from zoo.engine.feature_store import stored_features
 from zoo.engine.passes import graph_forward
@@ -19,10 +20,12 @@ def examples(x):
 def computed(monkeypatch, tmp_path):
     """The distinct rows that each pass of a backbone was given."""
     monkeypatch.setenv("ZOO_CACHE", str(tmp_path / "cache"))
-    counts, outputs = [], Evaluator.outputs
-    monkeypatch.setattr(
-        Evaluator, "outputs", lambda self, some: counts.append(len(set(some.rows))) or outputs(self, some)
-    )
+    counts, computer = [], feature_store._computer
+
+    def counting(*arguments):
+        return lambda some: counts.append(len(some)) or computer(*arguments)(some)
+
+    monkeypatch.setattr(feature_store, "_computer", counting)
     return counts
 
 
@@ -49,6 +52,12 @@ def test_only_new_pictures_are_computed_and_a_changed_backbone_starts_again(comp
         path.write_bytes(path.read_bytes()[:-8] + bytes(8))
     check(x)
     assert computed == [9, 3, 12, 12, 12]
+
+
+def test_a_layer_that_onnx_runtime_is_not_given_is_computed_by_keras():
+    layers, x = keras.layers, np.random.default_rng(0).random((3, 9, 9, 1), np.float32)
+    model = keras.Sequential([keras.Input((9, 9, 1)), layers.Conv2D(2, 3, dilation_rate=2), layers.Flatten()])
+    np.testing.assert_allclose(stored_features(graph_of(model), examples(x), False), model(x), atol=1e-5)
 
 
 def test_a_transformer_in_bfloat16_is_close_to_float32_and_not_the_same():

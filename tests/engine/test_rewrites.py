@@ -3,7 +3,7 @@
 import keras
 import numpy as np
 import pytest
-from conftest import BUILDERS, built, trained
+from conftest import BUILDERS, built, python, trained
 
 from zoo._utils.libraries import tf
 from zoo.engine import strategy
@@ -85,6 +85,12 @@ def test_fused_kernels_and_rerouted_gradients_are_those_of_the_stock_layers(bloc
     monkeypatch.setenv("ZOO_REWRITES", "off")
     _, *plain = outputs_and_gradients(model)
     assert max(map(gap, rewritten, plain, strict=True)) < 1e-4 and max(map(gap, halved, plain, strict=True)) < 0.1
+
+
+def test_the_gradients_are_right_where_tensorflow_has_no_onednn_too():
+    test = f"{__file__}::{test_fused_kernels_and_rerouted_gradients_are_those_of_the_stock_layers.__name__}"
+    done = python("-P", "-m", "pytest", f"{test}[mobile_block]", TF_ENABLE_ONEDNN_OPTS="0")
+    assert done.returncode == 0, done.stdout
 
 
 def test_dropout_of_large_tensors_passes_the_gradient_of_just_what_it_keeps():

@@ -8,6 +8,7 @@ from zoo.formats.master import Master
 from zoo.formats.onnx_files.direct import direct_model
 from zoo.formats.onnx_files.sketch import NoRule
 from zoo.formats.onnx_files.writing import answers_of, onnx_model
+from zoo.surgery.graph import graph_of
 
 layers = keras.layers
 ON_MAPS = [
@@ -45,7 +46,7 @@ def test_random_stacks_of_layers_give_kerass_outputs(seed):
     for place in (seed, *rng.integers(len(ON_MAPS), size=4)):
         x = ON_MAPS[place](x)
     model, sample = with_random_weights(inputs, x, rng)
-    found = answers_of(direct_model(model, inputs.shape[1:]).SerializeToString(), sample)
+    found = answers_of(direct_model(graph_of(model), inputs.shape[1:]).SerializeToString(), sample)
     np.testing.assert_allclose(found, model(sample[0]), atol=1e-4, rtol=1e-3)
 
 
@@ -70,7 +71,7 @@ def test_layers_over_sequences_give_kerass_outputs(layer):
     rng, inputs = np.random.default_rng(0), keras.Input((7,), dtype="int32")
     model = with_random_weights(inputs, layer()(layers.Embedding(9, 4)(inputs)), rng)[0]
     words = rng.integers(9, size=(3, 7))
-    found = answers_of(direct_model(model, (7,)).SerializeToString(), [words.astype("float32")])
+    found = answers_of(direct_model(graph_of(model), (7,)).SerializeToString(), [words.astype("float32")])
     np.testing.assert_allclose(found, model(words), atol=1e-5)
 
 
@@ -79,6 +80,6 @@ def test_a_layer_with_no_rule_is_traced():
     x = layers.Conv2D(2, 3, dilation_rate=2, activation="gelu")(layers.UpSampling2D()(inputs))
     model, sample = with_random_weights(inputs, x, np.random.default_rng(0))
     with pytest.raises(NoRule):
-        direct_model(model, (7, 10, 3))
+        direct_model(graph_of(model), (7, 10, 3))
     found = answers_of(onnx_model(Master(model, sample, {"classes": []})).SerializeToString(), sample)
     np.testing.assert_allclose(found, model(sample[0]), atol=1e-4)

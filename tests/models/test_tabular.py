@@ -17,6 +17,7 @@ from zoo.formats.onnx_files.direct import direct_model
 from zoo.models.tables.boosting import boost
 from zoo.models.tables.categories import ranking_kernel
 from zoo.models.tables.trees import tree_layers
+from zoo.surgery.graph import graph_of
 
 
 def examples(x, y):
@@ -44,7 +45,7 @@ def test_the_layers_and_the_onnx_trees_give_what_scikit_learn_does(rows, kind):
     x = np.vstack([x[:200], on_edges[:200], np.full((1, 3), 3e38, np.float32)])
     model = keras.Model(inputs, tree_layers(inputs, forest))
     np.testing.assert_allclose(model(x), boosted(x), atol=1e-4)
-    graph = direct_model(model, (3,))
+    graph = direct_model(graph_of(model), (3,))
     assert [node.op_type for node in graph.graph.node] == ["TreeEnsembleRegressor", "Identity"]
     (found,) = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"input": x})
     np.testing.assert_allclose(found, boosted(x), atol=1e-4)

@@ -34,7 +34,7 @@ def on_all_cores[Item, Result](
                 return
 
 
-def beside[Result](here: Callable[[], None], there: Callable[[], Result]) -> Result:
+def beside[Result](here: Callable[[], object], there: Callable[[], Result]) -> Result:
     """Do the first in this thread and the second in another, and return the second's result."""
     with ThreadPoolExecutor(1) as pool:
         other = pool.submit(there)

@@ -138,6 +138,6 @@ def _with_paths_from(folder: Path, table: Table) -> Table:
     def beside(name: str) -> str:
         return str((folder / name).resolve()) if re.search(r"[./\\]", name) and (folder / name).exists() else name
 
-    if isinstance(data := table.get("data"), dict) and isinstance(data.get("source"), str):
-        data["source"] = beside(data["source"])
+    if isinstance(data := table.get("data"), dict):
+        data |= {key: beside(data[key]) for key in ("source", "unlabelled") if isinstance(data.get(key), str)}
     return table | {"model": with_paths(_model(table), beside)}

@@ -19,12 +19,14 @@ from zoo._utils.console import say
 from zoo._utils.libraries import keras
 from zoo.data.disk import cached, is_whole
 from zoo.data.examples import Examples
+from zoo.engine.backends.chosen import backend
+from zoo.engine.cpu.on_onnx_runtime import on_onnx_runtime
 from zoo.engine.cpu.switch import rewrites_are_on
 from zoo.engine.evaluation import Evaluator
 from zoo.engine.passes import graph_forward
 from zoo.surgery.graph import Graph, is_stock
 
-_VERSION = 1
+_VERSION = 2
 _ROWS_AN_ENTRY = 256
 _NO_EFFECT = ("name", "trainable")
 
@@ -59,13 +61,15 @@ def _entries(key: str, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndar
                 yield digests[useful], np.load(folder / "features.npy")[useful]
 
 
-def _computer(graph: Graph, half: bool) -> Callable[[Examples], np.ndarray]:
+def _computer(graph: Graph, shape: tuple[int, ...], half: bool) -> Callable[[Examples], np.ndarray]:
     evaluator = Evaluator(graph_forward(graph, half))
+    is_float32_on_a_cpu = rewrites_are_on() and backend.on_cpu() and not half
+    outputs = (is_float32_on_a_cpu and on_onnx_runtime(graph, shape, evaluator.batch_size)) or evaluator.outputs
 
     def compute(examples: Examples) -> np.ndarray:
         """Every batch is filled up, since a row's last digits could otherwise depend on what was stored already."""
         filled = np.arange(len(examples) + -len(examples) % evaluator.batch_size) % len(examples)
-        return evaluator.outputs(examples.take(filled))[: len(examples)]
+        return outputs(examples.take(filled))[: len(examples)]
 
     return compute
 
@@ -78,7 +82,7 @@ def _write(digests: np.ndarray, features: np.ndarray, folder: Path) -> None:
 def stored_features(graph: Graph, examples: Examples, half: bool) -> np.ndarray:
     """The graph's output, one row an example. That of a user's own layers is not kept, since their code may change."""
     if not all(is_stock(step.layer) for step in graph.steps):
-        return _computer(graph, half)(examples)
+        return _computer(graph, examples.source.shape[1:], half)(examples)
     key, digests = _key_of(graph, half), _digests(examples)
     distinct, first, places = np.unique(digests, return_index=True, return_inverse=True)
     features, is_known = (
@@ -89,7 +93,7 @@ def stored_features(graph: Graph, examples: Examples, half: bool) -> np.ndarray:
         which = np.searchsorted(distinct, theirs)
         features[which], is_known[which] = stored, True
     if len(missing := np.flatnonzero(~is_known)):
-        compute = _computer(graph, half)
+        compute = _computer(graph, examples.source.shape[1:], half)
         for start in range(0, len(missing), _ROWS_AN_ENTRY):
             if len(missing) > _ROWS_AN_ENTRY:
                 say(f"Computing features: {start:,} of {len(missing):,}.")

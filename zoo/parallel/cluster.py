@@ -5,6 +5,7 @@ import logging
 import pickle
 import threading
 import uuid
+import warnings
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from importlib import metadata
@@ -89,7 +90,9 @@ class ClusterExecutor(Executor):
         return max(1, len(self._client.nthreads()))
 
     def share(self, value: Any) -> Any:
-        return f"data-{uuid.uuid4().hex}", self._client.scatter(_pack(value), broadcast=True, hash=False)
+        """The scheduler keeps it. What is scattered lives only on workers, and can be lost with one of them."""
+        with warnings.catch_warnings(action="ignore"):  # Dask advises against a large task.
+            return f"data-{uuid.uuid4().hex}", self._client.submit(bytes, _pack(value), pure=False)
 
     def submit(self, function: Callable[..., Any], shared: Any, *arguments: Any) -> Any:
         return self._client.submit(_run, registry.additions(), function, *shared, *arguments, pure=False)

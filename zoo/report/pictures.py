@@ -17,7 +17,7 @@ from zoo.formats.sessions import open_session
 from zoo.report import plots
 from zoo.report.canvas import save_figure
 from zoo.report.page import mistakes_of
-from zoo.report.sheets import as_picture, contact_sheet, with_heat
+from zoo.report.sheets import as_picture, contact_sheet, under_heat
 from zoo.runs.card import Card
 from zoo.runs.evidence import Evidence
 from zoo.runs.history import History, read_history
@@ -133,10 +133,9 @@ def _reasons(graph: Path, card: Card, task: Task, evidence: Evidence) -> Iterato
         from zoo.trust.heat_maps import HeatMaps
 
         with suppress(ZooError):
-            heat = HeatMaps(graph.read_bytes(), threads=1)(found.x[:_HEAT_MAPS], found.explained[:_HEAT_MAPS])
-            pictures = [
-                with_heat(as_picture(x, card.input.white), each) for x, each in zip(found.x, heat, strict=False)
-            ]
+            x = found.x[:_HEAT_MAPS]
+            heat = HeatMaps(graph.read_bytes(), threads=1)(x, found.explained[:_HEAT_MAPS])
+            pictures = under_heat(x, heat, card.input.white)
             captions = [f"said {said}" for _, _, said, _ in mistakes_of(task, evidence)][:_HEAT_MAPS]
             yield Picture(
                 "heat_maps.png", "What spoke for the first of those answers", contact_sheet(pictures, captions)

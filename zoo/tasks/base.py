@@ -181,8 +181,8 @@ class Task(ABC):
     def exercises(self, model: keras.Model, dataset: Dataset, fits: Sequence[Fit], seed: int) -> list[Exercise]:
         return [Exercise(model, dataset, fit) for fit in fits]
 
-    def calibrate(self, model: keras.Model, dataset: Dataset, last: Exercise) -> None:
-        """Change the trained model's last layer."""
+    def set_last_layer(self, model: keras.Model, dataset: Dataset, last: Exercise) -> None:
+        """Once the stages are done, for a task whose exercises leave that layer unfit."""
         return
 
     def fitted(self, model: keras.Model, tuning: Tuning, rule: Threshold = "auto") -> Outcome:

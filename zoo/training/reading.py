@@ -1,13 +1,13 @@
 """Reading the data that a recipe asks for."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from zoo._utils.console import say
 from zoo._utils.libraries import import_library, loading_keras
+from zoo._utils.threads import beside
 from zoo.config.recipe import Recipe
 from zoo.data.examples import Dataset, Source
 from zoo.data.memory import recall
@@ -41,10 +41,7 @@ def source_for(
         on_free_core()
     if arrays is None and isinstance(NAMED.get(recipe.data.source or ""), IdxSet):
         # Unpacking releases the interpreter's lock, so it costs nothing beside the import.
-        with ThreadPoolExecutor(1) as pool:
-            reading = pool.submit(read_source, recipe.data.source, request)
-            import_library("keras")
-            return reading.result()
+        return beside(partial(import_library, "keras"), partial(read_source, recipe.data.source, request))
     return read_source(recipe.data.source if arrays is None else arrays, request)
 
 

@@ -132,7 +132,7 @@ class Trainer:
             while self.record.stages_done < len(self._exercises):
                 self._run_stage(self.record.stages_done, may_use_validation)
             if not self.record.calibrated:
-                self.task.calibrate(self.model, self.dataset, self._exercises[-1])
+                self.task.set_last_layer(self.model, self.dataset, self._exercises[-1])
                 self.record.calibrated = True
         self._freeze(self.recipe.fits[-1])
         if not all(np.isfinite(weight).all() for weight in self.model.get_weights()):

@@ -4,7 +4,8 @@ import itertools
 import math
 from typing import Any
 
-from zoo._utils.libraries import keras, tf
+from zoo._utils.libraries import keras, tf, uses_onednn
+from zoo._utils.machine import has_bfloat16
 
 _FEW_PIXELS = 200
 
@@ -61,7 +62,8 @@ def _depthwise_gradients(layer: Any, x: Any, kernel: Any, upstream: Any) -> tupl
     dtype = tf.float32 if layer.strides[0] > 1 else x.dtype  # With a stride, bfloat16 takes twenty times as long.
     operands = tf.cast(kernel, dtype), tf.cast(upstream, dtype)
     of_x = tf.cast(tf.nn.depthwise_conv2d_backprop_input(tf.shape(x), *operands, *window), x.dtype)
-    if layer.kernel_size[0] > 3:
+    is_onednns = uses_onednn() and (x.dtype == tf.float32 or has_bfloat16())  # TensorFlow's own kernel cannot dilate.
+    if layer.kernel_size[0] > 3 and is_onednns:
         return of_x, _kernel_gradient_by_sliding(layer, x, upstream)
     return of_x, tf.nn.depthwise_conv2d_backprop_filter(x, kernel.shape, upstream, *window)
 

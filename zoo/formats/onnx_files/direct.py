@@ -12,7 +12,7 @@ from zoo.formats.onnx_files.forests import forests, write_forest
 from zoo.formats.onnx_files.rules import RULES, Call, require
 from zoo.formats.onnx_files.sketch import Sketch, Value, declare_operators, empty_model, float_rows
 from zoo.surgery.blocks import embedding_step, own_features_step
-from zoo.surgery.graph import Graph, Step, graph_of, is_stock
+from zoo.surgery.graph import Graph, Step, is_stock
 from zoo.surgery.layer_names import EMBEDDING, INPUTS, OUTPUT, OWN_FEATURES
 
 _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2D")
@@ -50,9 +50,9 @@ def _mergers(graph: Graph) -> tuple[dict[Step, dict[str, Any]], set[Step]]:
     return taken, merged
 
 
-def direct_model(model: keras.Model, shape: tuple[int, ...]) -> onnx.ModelProto:
+def direct_model(graph: Graph, shape: tuple[int, ...]) -> onnx.ModelProto:
     """Raises `NoRule` if it cannot."""
-    graph, written = graph_of(model), empty_model()
+    written = empty_model()
     require(
         all(is_stock(step.layer) and _kind(step) in RULES and None not in step.output_shape for step in graph.steps)
     )

@@ -10,6 +10,7 @@ import numpy as np
 from zoo.formats.master import Inputs, Master
 from zoo.formats.onnx_files.parts import without_preparation
 from zoo.formats.sessions import open_session
+from zoo.surgery.graph import graph_of
 
 type Change = Callable[[Any, Path], Any]
 """From an ONNX model, and a path that it may use meanwhile, to another form of the model."""
@@ -22,7 +23,7 @@ def onnx_model(master: Master) -> Any:
     from zoo.formats.onnx_files.sketch import NoRule
 
     try:
-        model = direct_model(master.without_randomness, master.sample[0].shape[1:])
+        model = direct_model(graph_of(master.without_randomness), master.sample[0].shape[1:])
     except NoRule:
         from zoo.formats.onnx_files.traced import traced_model
 

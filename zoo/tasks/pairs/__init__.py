@@ -109,7 +109,7 @@ class Pairs(Binary):
                 exercises.append(fitting.on_single_examples(self, model, classifier, dataset, fit))
         return exercises
 
-    def calibrate(self, model: keras.Model, dataset: Dataset, last: Exercise) -> None:
+    def set_last_layer(self, model: keras.Model, dataset: Dataset, last: Exercise) -> None:
         from zoo.tasks.pairs import fitting
 
         fitting.set_threshold(model, dataset, last)
