@@ -152,19 +152,10 @@ def large(bench: Bench) -> Iterator[Row]:
         ("images", "100,000 images"),
     ):
         same_work = ["--set=fit.epochs=1", "--set=model.filters=[16,32]"] if recipe == "images" else []
-        (tenth, run), (whole, _) = (
+        (tenth, _), (whole, _) = (
             bench.train(f"large_{path.stem}", recipe, "--data", path, *same_work, watch=True) for path in sets[recipe]
         )
         yield at_most(
             f"{title}: peak memory above importing Keras", whole.megabytes - bench.keras_megabytes, 700, " MB"
         )
         yield at_most("Its time against a tenth's", whole.seconds / tenth.seconds, 12, detail=f"{whole.seconds:.0f} s")
-        if recipe == "table":
-            yield shown(
-                "A million rows, whole process: `table`",
-                f"{tenth.seconds:.0f} s, {run.metrics['test']['accuracy']:.1%}",
-            )
-            yield at_most("Its peak memory above importing Keras", tenth.megabytes - bench.keras_megabytes, 700, " MB")
-            for peer in ("linear", "boosting"):
-                done = bench.baseline("sklearn_table", sets["table"][0], peer, name=f"million_{peer}")
-                yield shown(f"scikit-learn: {peer}", f"{done.seconds:.0f} s, {done.result:.1%}")

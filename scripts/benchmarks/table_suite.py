@@ -135,7 +135,16 @@ def shapes(bench: Bench) -> Iterator[Row]:
         yield shown(
             f"A table with {shape}", f"{name.replace('_', ' ')} {run.metrics['test'][name]:.3f} ({done.seconds:.0f} s)"
         )
+    yield from _million_rows(bench)
+
+
+def _million_rows(bench: Bench) -> Iterator[Row]:
     million = made_table(bench.work / "rows_1000000.csv", 1_000_000)
-    run = bench.train("large_rows_1000000", "table", "--data", million, watch=True)[1]
+    done, run = bench.train("large_rows_1000000", "table", "--data", million, watch=True)
+    yield shown("A million rows, whole process", f"{done.seconds:.0f} s, {run.metrics['test']['accuracy']:.1%}")
+    yield at_most("Its peak memory above importing Keras", done.megabytes - bench.keras_megabytes, 700, " MB")
+    for peer in ("linear", "boosting"):
+        done = bench.baseline("sklearn_table", million, peer, name=f"million_{peer}")
+        yield shown(f"scikit-learn: {peer}", f"{done.seconds:.0f} s, {done.result:.1%}")
     done = bench.process("predict_million", "-m", "zoo", "predict", run.path, million, "--output", "million.csv")
     yield at_most("`zoo predict` on a million rows", done.seconds, 15, " s")
