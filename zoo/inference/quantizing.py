@@ -17,6 +17,7 @@ from zoo.formats.checking import write_checked
 from zoo.formats.litert import litert_format
 from zoo.formats.master import Inputs, Master
 from zoo.formats.onnx_files.writing import Change, write_onnx
+from zoo.formats.rounding import round_convolutions
 from zoo.formats.writers import RUN_FORMATS, Format
 from zoo.inference.evaluating import read_for
 from zoo.inference.finding import Found
@@ -67,12 +68,14 @@ def _litert_forms(calibration: Inputs) -> Iterator[tuple[str, Format]]:
 
 
 def write_int8(master: Master, task: Task, format: str, path: Path, afterwards: Sequence[Change] = ()) -> None:
-    """The ranges come from some of the master's sample, and each form is judged on the rest."""
+    """The ranges come from some of the master's sample, and each form is judged on the rest. It changes the model."""
     count = min(len(master.sample[0]) // 3, _MOST_TO_CALIBRATE)
     calibration, judge = (
         [x[: count or 1] for x in master.sample],
         replace(master, sample=[x[count:] for x in master.sample]),
     )
+    judge.expected  # noqa: B018 (it is kept, and must be from before the rounding)
+    round_convolutions(master.model, calibration)
     forms = list(_onnx_forms(master, calibration, afterwards) if format == "onnx" else _litert_forms(calibration))
     for number, (words, form) in enumerate(forms, 1):
 

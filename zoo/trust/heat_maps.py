@@ -1,12 +1,14 @@
 """Where in a picture a model's answer comes from, after class activation maps (Zhou et al., 2016).
 
 The graph is cut wherever it gives up the places of a map or the tokens of a transformer for one row. The body runs
-once. The head then runs once for each place, with that row moved toward what the place holds or, where the map was
-flattened, with the place blanked.
+once. The head then runs once for each channel, with that value of the row nudged. A place's heat is the sum of its
+channels that speak for the answer, much as in LayerCAM (Jiang et al., 2021). Where the map was flattened, the head
+runs with each place blanked instead.
 """
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +24,8 @@ _BLUR = 0.05
 """As a share of the picture's side. An object warms several cells together, and noise warms one."""
 _UNSUITED = "a heat map needs a model of one picture that ends in a pooled or flattened map."
 type Shapes = dict[str, list[int]]
+type Change = Callable[[np.ndarray], np.ndarray]
+"""From other values for a cut's row to how much each raises the answer."""
 
 
 @dataclass(frozen=True)
@@ -99,8 +103,8 @@ class HeatMaps:
         self._names = list(dict.fromkeys([model.graph.output[0].name, *rows, *(cut.places for cut in self._read)]))
         self._input, self._body = model.graph.input[0].name, open_session(with_outputs(graph, self._names[1:]), threads)
 
-    def _variants(self, cut: _Cut, places: np.ndarray, row: np.ndarray) -> tuple[np.ndarray, tuple[int, ...], float]:
-        """The row as it is for each cell, the grid of the cells, and what a change of the answer is multiplied by."""
+    def _by_cell(self, cut: _Cut, places: np.ndarray, row: np.ndarray, change: Change) -> np.ndarray:
+        """The heat in a coarse grid."""
         if places.ndim == 2:
             places = places[-math.prod(self._grid) :].reshape(*self._grid, -1)
         elif cut.kind.endswith("Pool"):
@@ -110,9 +114,11 @@ class HeatMaps:
         members = (cells.ravel() == np.arange(cells[-1, -1] + 1)[:, None]).astype(np.float32)
         flat = places.reshape(cells.size, -1)
         if row.size == places.size:
-            return (flat * (1 - members[:, :, None])).reshape(-1, *row.shape), grid, -1
-        means = (members @ flat / members.sum(axis=1, keepdims=True)).reshape(-1, *[1] * (row.ndim - 1), flat.shape[1])
-        return row + _NUDGE * ((means.reshape(-1, *row.shape) if means[0].size == row.size else means) - row), grid, 1
+            return -change((flat * (1 - members[:, :, None])).reshape(-1, *row.shape)).reshape(grid)
+        means = members @ flat / members.sum(axis=1, keepdims=True)
+        steps = _NUDGE * means.std(axis=0) + 1e-12
+        slopes = change(row + np.diag(steps).reshape(-1, *row.shape if row.size == len(steps) else (1, len(steps))))
+        return np.maximum((means - means.mean(axis=0)) * (slopes / steps), 0).sum(axis=1).reshape(grid)
 
     def _support(self, rows: dict[str, np.ndarray], column: int, width: int) -> np.ndarray:
         count = max(map(len, rows.values()))
@@ -126,10 +132,13 @@ class HeatMaps:
         values = dict(zip(self._names, self._body.run(self._names, {self._input: np.float32(x[None])}), strict=True))
         rows, width = {cut.row: values[cut.row] for cut in self._cuts}, values[self._names[0]].shape[1]
         usual, heat = self._support(rows, column, width), np.zeros(x.shape[:2], np.float32)
+
+        def change(name: str, variants: np.ndarray) -> np.ndarray:
+            return self._support(rows | {name: variants}, column, width) - usual
+
         for cut in self._read:
-            variants, grid, sign = self._variants(cut, values[cut.places][0], values[cut.row][0])
-            change = sign * (self._support(rows | {cut.row: variants}, column, width) - usual)
-            heat += _spread(grid[0], len(heat)) @ change.reshape(grid) @ _spread(grid[1], heat.shape[1]).T
+            cells = self._by_cell(cut, values[cut.places][0], values[cut.row][0], functools.partial(change, cut.row))
+            heat += _spread(len(cells), len(heat)) @ cells @ _spread(cells.shape[1], heat.shape[1]).T
         return np.maximum(heat, 0) / max(heat.max(), 1e-30)
 
     def __call__(self, x: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -12,8 +12,8 @@ from onnxruntime import quantization
 from zoo.formats.master import Inputs
 from zoo.formats.onnx_files.sketch import Sketch
 from zoo.formats.onnx_files.writing import Change
+from zoo.formats.rounding import LEAST_WEIGHTS, as_int8
 
-_LEAST_WEIGHTS = 4096
 _FLOAT_SHARES = (0.0, 0.25)
 """Rounding hurts most in the first layers. These shares of the convolutions are tried in float."""
 
@@ -66,14 +66,12 @@ def _with_stored_int8(model: onnx.ModelProto) -> onnx.ModelProto:
     large = [
         each
         for each in graph.initializer
-        if each.name in axes and math.prod(each.dims) >= _LEAST_WEIGHTS and each.dims[1] > 1
+        if each.name in axes and math.prod(each.dims) >= LEAST_WEIGHTS and each.dims[1] > 1
     ]
     del graph.node[:]
     for tensor in large:
-        name, kernel = tensor.name, onnx.numpy_helper.to_array(tensor)
-        others = tuple(axis for axis in range(kernel.ndim) if axis != axes[name])
-        scale = np.maximum(np.abs(kernel).max(axis=others, keepdims=True), 1e-20) / 127
-        tensor.CopyFrom(onnx.numpy_helper.from_array(np.round(kernel / scale).astype(np.int8), f"{name}_int8"))
+        name, (whole, scale) = tensor.name, as_int8(onnx.numpy_helper.to_array(tensor), axes[tensor.name])
+        tensor.CopyFrom(onnx.numpy_helper.from_array(whole, f"{name}_int8"))
         sketch.op("Mul", sketch.op("Cast", tensor.name, to=onnx.TensorProto.FLOAT), sketch.constant(scale), output=name)
     graph.node.extend(nodes)
     return model
