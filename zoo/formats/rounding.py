@@ -14,7 +14,8 @@ from zoo.formats.master import Inputs
 from zoo.surgery.graph import Graph, Step, graph_of
 
 LEAST_WEIGHTS = 4096
-"""Smaller kernels save no room as int8."""
+_LEAST_IN_LITERT = 1024
+"""An ONNX file keeps smaller kernels in float, and depthwise ones. LiteRT rounds those too, from its own limit on."""
 _EXAMPLES_AT_ONCE = 8
 
 
@@ -45,19 +46,32 @@ def _offset_of(graph: Graph, step: Step) -> tuple[Any, int] | None:
     )
 
 
-def round_convolutions(model: keras.Model, inputs: Inputs) -> None:
+def _will_be_rounded(layer: Any, for_litert: bool) -> bool:
+    is_depthwise = type(layer) is keras.layers.DepthwiseConv2D and layer.depth_multiplier == 1
+    if not (type(layer) is keras.layers.Conv2D or (is_depthwise and for_litert)):
+        return False
+    is_large = math.prod(layer.kernel.shape) >= (_LEAST_IN_LITERT if for_litert else LEAST_WEIGHTS)
+    return is_large and layer.data_format == "channels_last"
+
+
+def _round(layer: Any, mean_input: np.ndarray) -> np.ndarray:
+    """Returns how far that has moved each channel."""
+    kernel, is_depthwise = layer.kernel.numpy(), isinstance(layer, keras.layers.DepthwiseConv2D)
+    layer.kernel.assign(rounded := np.multiply(*as_int8(kernel, axis=2 if is_depthwise else 3)))
+    convolve = keras.ops.depthwise_conv if is_depthwise else keras.ops.conv
+    settings = layer.strides, layer.padding, layer.data_format, layer.dilation_rate
+    return np.mean(convolve(mean_input[None], rounded - kernel, *settings), axis=(0, 1, 2))
+
+
+def round_convolutions(model: keras.Model, inputs: Inputs, for_litert: bool) -> None:
     """In place. On `inputs`, each layer's channels keep their means."""
     graph = graph_of(model)
     offsets = {
         step: offset
         for step in graph.steps
-        if type(step.layer) is keras.layers.Conv2D and step.layer.data_format == "channels_last"
-        if math.prod(step.layer.kernel.shape) >= LEAST_WEIGHTS and None not in step.input_shape
+        if _will_be_rounded(step.layer, for_litert) and None not in step.input_shape
         if (offset := _offset_of(graph, step))
     }
     means = _mean_inputs(graph, list(offsets), inputs) if offsets else []
     for (step, (offset, sign)), mean in zip(offsets.items(), means, strict=True):
-        rounded = np.multiply(*as_int8(kernel := step.layer.kernel.numpy(), axis=3))
-        shift = np.mean(step.layer.convolution_op(mean[None], rounded - kernel), axis=(0, 1, 2))
-        offset.assign_sub(sign * shift)
-        step.layer.kernel.assign(rounded)
+        offset.assign_sub(sign * _round(step.layer, mean))

@@ -75,7 +75,7 @@ def write_int8(master: Master, task: Task, format: str, path: Path, afterwards: 
         replace(master, sample=[x[count:] for x in master.sample]),
     )
     judge.expected  # noqa: B018 (it is kept, and must be from before the rounding)
-    round_convolutions(master.model, calibration)
+    round_convolutions(master.model, calibration, for_litert=format == "litert")
     forms = list(_onnx_forms(master, calibration, afterwards) if format == "onnx" else _litert_forms(calibration))
     for number, (words, form) in enumerate(forms, 1):
 

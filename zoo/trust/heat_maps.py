@@ -1,9 +1,9 @@
 """Where in a picture a model's answer comes from, after class activation maps (Zhou et al., 2016).
 
 The graph is cut wherever it gives up the places of a map or the tokens of a transformer for one row. The body runs
-once. The head then runs once for each channel, with that value of the row nudged. A place's heat is the sum of its
-channels that speak for the answer, much as in LayerCAM (Jiang et al., 2021). Where the map was flattened, the head
-runs with each place blanked instead.
+once. The head then runs once for each channel, with that value of the row nudged. A place's heat is what its
+channels add to the answer. In a CNN only those that speak for it count, much as in LayerCAM (Jiang et al., 2021).
+Where the map was flattened, the head runs with each place blanked instead.
 """
 
 import functools
@@ -105,7 +105,7 @@ class HeatMaps:
 
     def _by_cell(self, cut: _Cut, places: np.ndarray, row: np.ndarray, change: Change) -> np.ndarray:
         """The heat in a coarse grid."""
-        if places.ndim == 2:
+        if are_tokens := places.ndim == 2:
             places = places[-math.prod(self._grid) :].reshape(*self._grid, -1)
         elif cut.kind.endswith("Pool"):
             places = places.transpose(1, 2, 0)
@@ -118,7 +118,10 @@ class HeatMaps:
         means = members @ flat / members.sum(axis=1, keepdims=True)
         steps = _NUDGE * means.std(axis=0) + 1e-12
         slopes = change(row + np.diag(steps).reshape(-1, *row.shape if row.size == len(steps) else (1, len(steps))))
-        return np.maximum((means - means.mean(axis=0)) * (slopes / steps), 0).sum(axis=1).reshape(grid)
+        parts = (means - means.mean(axis=0)) * (slopes / steps)
+        # A few tokens of the background are huge in every channel, and cancel out only in the whole sum.
+        heat = (parts if are_tokens else np.maximum(parts, 0)).sum(axis=1)
+        return (heat - heat.mean()).reshape(grid)
 
     def _support(self, rows: dict[str, np.ndarray], column: int, width: int) -> np.ndarray:
         count = max(map(len, rows.values()))
