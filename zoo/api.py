@@ -14,6 +14,7 @@ from zoo.config.recipe import Recipe
 from zoo.config.registry import traits_of
 from zoo.data.examples import Dataset
 from zoo.data.memory import remember
+from zoo.errors import require_full_install
 from zoo.models.hooks import hooks_of, settled
 from zoo.parallel.joining import Devices, working_together
 from zoo.report.drawing import Drawing
@@ -60,6 +61,7 @@ def train(
         run = zoo.train("mnist_fast", seed=1, overrides={"fit.epochs": 3})
     """
 
+    require_full_install()
     job = Job(
         arrays=None if isinstance(data, str | Path) else data,
         callbacks=list(callbacks or ()),

@@ -56,6 +56,12 @@ def needs_full_install(module: object) -> ZooError:
     )
 
 
+def require_full_install() -> None:
+    """Before any data is read or a folder is made."""
+    if not importlib.util.find_spec("keras"):
+        raise needs_full_install("keras")
+
+
 @contextmanager
 def explaining_the_light_install() -> Iterator[None]:
     try:

@@ -12,7 +12,7 @@ from typing import NoReturn
 import typer
 
 from zoo.cli import explaining, importing, inspecting, predicting, searching, serving, training
-from zoo.errors import Interrupted, ZooError, explaining_the_light_install, needs_full_install
+from zoo.errors import Interrupted, ZooError, explaining_the_light_install, require_full_install
 
 _NEED_KERAS = ("train", "rate", "search", "audit", "import")
 app = typer.Typer(
@@ -28,8 +28,8 @@ app = typer.Typer(
 @app.callback()
 def _before_any_command(context: typer.Context) -> None:
     """In the light install, a command that trains stops before it reads any data or makes a folder."""
-    if context.invoked_subcommand in _NEED_KERAS and not importlib.util.find_spec("keras"):
-        raise needs_full_install("keras")
+    if context.invoked_subcommand in _NEED_KERAS:
+        require_full_install()
 
 
 app.command()(training.train)
