@@ -2,7 +2,6 @@
 
 import atexit
 import errno
-import importlib.util
 import os
 import signal
 import sys
