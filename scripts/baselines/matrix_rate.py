@@ -3,7 +3,7 @@
 import json
 import time
 
-import tensorflow as tf
+from zoo._utils.libraries import tf
 
 
 def rate(dtype: str) -> float:

@@ -115,6 +115,8 @@ def on_other_machines(bench: Bench) -> Iterator[Row]:
         for name, gain, _, rates in _backbones(bench, some, PRECISION, "one"):
             yield shown(f"One core: {BACKBONES[name][0]}, against PyTorch", f"{gain:.2f}× ({rates})")
         yield shown("One core: `mnist_fast`, against PyTorch", "{:.2f}× ({})".format(*_mnist_fast(bench, "one")))
+    if PRECISION == "float32":  # The part `pytorch` has measured that.
+        return
     for name, gain, _, rates in _backbones(bench, some, "float32", "plain"):
         yield shown(f"float32: {BACKBONES[name][0]}, against PyTorch", f"{gain:.2f}× ({rates})")
     yield shown(

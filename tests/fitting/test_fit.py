@@ -444,3 +444,14 @@ def test_mistakes_get_one_clear_error():
         zoo.fit(keras.Sequential([layers.Dense(1)]), X, AMOUNTS)
     with pytest.raises(zoo.ZooError, match='Did you mean "bfloat16"'):
         zoo.fit(mlp(), X, LABELS, precision="float16")
+
+
+@pytest.mark.parametrize(("chosen", "is_on", "says"), [(None, False, True), ("0", False, False), (None, True, False)])
+def test_a_late_import_is_named_where_it_slows_convolutions(chosen, is_on, says, monkeypatch, capsys):
+    monkeypatch.setattr("zoo.fitting.running.uses_onednn", lambda: is_on)
+    monkeypatch.setattr("zoo._utils.machine.instructions", lambda: "sse avx2")
+    monkeypatch.setattr("os.environ", {"TF_ENABLE_ONEDNN_OPTS": chosen} if chosen else {})
+    model = keras.Sequential([keras.Input((3, 1)), keras.layers.Conv1D(1, 3), keras.layers.Flatten()])
+    model.compile("sgd", "mse")
+    zoo.fit(model, np.ones((2, 3, 1)), np.ones(2), verbose=2)
+    assert ("Import zoo before Keras" in capsys.readouterr().err) == says

@@ -24,10 +24,10 @@ def _is_bfloat16_quick() -> bool:
     """On a CPU only oneDNN uses the instructions for it. Without them it costs four times as much as float32."""
     if not backend.on_cpu():
         return backend.gpu_has_bfloat16()
-    return machine.has_bfloat16() and _on_tensorflows_cpu() and uses_onednn()
+    return machine.has_bfloat16() and on_tensorflows_cpu() and uses_onednn()
 
 
-def _on_tensorflows_cpu() -> bool:
+def on_tensorflows_cpu() -> bool:
     return keras.backend.backend() == "tensorflow" and backend.on_cpu()
 
 
@@ -43,7 +43,7 @@ def _shards_for_cores(forward: Forward, batch_size: int, may_split_norms: bool) 
     shards = min(cores, _MOST_SHARDS, batch_size // _LEAST_IN_A_SHARD)
     is_small = sum(math.prod(variable.shape) for variable in forward.variables) <= _MOST_WEIGHTS_TO_SHARD
     is_exact = forward.is_known and (may_split_norms or not forward.moving_norms)
-    gains = _on_tensorflows_cpu() and forward.convolves and is_small and 2 * shards >= cores
+    gains = on_tensorflows_cpu() and forward.convolves and is_small and 2 * shards >= cores
     return shards if is_exact and gains else 1
 
 
@@ -60,4 +60,4 @@ def strategy_for(
     if isinstance(shards, str) and steps >= STEPS_THAT_REPAY_SHARDS and not xla:
         count = _shards_for_cores(forward, batch_size, may_split_norms=shards == "cores")
     fixed_batch = xla or count > 1 or steps >= _STEPS_THAT_REPAY_A_SECOND_GRAPH
-    return Strategy(xla, count, fixed_batch, threads=count if count > 1 and _on_tensorflows_cpu() else 0)
+    return Strategy(xla, count, fixed_batch, threads=count if count > 1 and on_tensorflows_cpu() else 0)

@@ -1,13 +1,16 @@
 """One call of `zoo.fit` from top to bottom: data, callbacks, engine."""
 
+import os
 import random
 from typing import Any
 
 import numpy as np
 
-from zoo._utils.libraries import keras
+from zoo._utils import machine
+from zoo._utils.console import say
+from zoo._utils.libraries import keras, uses_onednn
 from zoo.engine.optimizers import fuse_update
-from zoo.engine.strategy import uses_bfloat16
+from zoo.engine.strategy import on_tensorflows_cpu, uses_bfloat16
 from zoo.engine.team import Team
 from zoo.fitting import internals
 from zoo.fitting.assembly import engine_for
@@ -48,12 +51,20 @@ def _facts(model: keras.Model, feeds: list[UserFeed], given: dict[str, Any]) -> 
     return facts
 
 
+def _came_too_late_for_onednn() -> bool:
+    """TensorFlow was imported before the zoo could turn it on, and the user has not chosen either."""
+    is_unchosen = "TF_ENABLE_ONEDNN_OPTS" not in os.environ and "avx2" in machine.instructions().split()
+    return is_unchosen and on_tensorflows_cpu() and not uses_onednn()
+
+
 def run(model: keras.Model, team: Team, precision: str, **given: Any) -> keras.callbacks.History:
     feeds = _feeds(given, seed=team.from_chief(random.getrandbits(32)))  # So `set_random_seed` decides the order.
     callbacks = _callbacks(given["callbacks"], given["verbose"] != 0 and team.is_chief)
     epochs = range(given["initial_epoch"], given["epochs"])
     half = uses_bfloat16(precision)
     engine = engine_for(model, feeds, callbacks, epochs, given["validation_freq"], half, team)
+    if given["verbose"] != 0 and engine.learner.step.loss.forward.convolves and _came_too_late_for_onednn():
+        say("Import zoo before Keras, and this CPU will train convolutions faster.")
     if team.workers > 1:
         require_same(team, _facts(model, feeds, given))
     feeds[0].restart()
