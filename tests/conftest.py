@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -22,6 +23,10 @@ BUILDERS = [name for name, entry in builders().entries.items() if entry.function
 FROM_SCRATCH = [name for name in BUILDERS if builders()[name].traits.keys() <= {"images"}]
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("ZOO_DATA") or "/nowhere").resolve()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or else every collection would visit the million objects that the imports have made.
 
 
 def need(found, reason):

@@ -11,10 +11,10 @@ import math
 import sys
 import time
 
+import keras
 import numpy as np
 
 import zoo
-from zoo._utils.libraries import keras
 from zoo.surgery.graph import graph_of
 
 

@@ -10,9 +10,6 @@ import sys
 import time
 from typing import Any
 
-if sys.argv[3:4] == ["zoo"]:
-    import zoo  # Before Keras, as the manual says.
-
 import keras
 import numpy as np
 from keras import layers
@@ -117,6 +114,8 @@ def frozen_backbone() -> Example:
 if __name__ == "__main__":
     fit, options = keras.Model.fit, {}
     if sys.argv[3] == "zoo":
+        import zoo
+
         fit, options = lambda *given, **named: zoo.fit(*given, **named), {"precision": (*sys.argv, "float32")[4]}
     keras.utils.set_random_seed(0)
     model, x, y, batch_size = globals()[sys.argv[2]]()

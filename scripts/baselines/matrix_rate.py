@@ -3,7 +3,7 @@
 import json
 import time
 
-from zoo._utils.libraries import tf
+import tensorflow as tf
 
 
 def rate(dtype: str) -> float:

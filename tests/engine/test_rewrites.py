@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from conftest import BUILDERS, built, python, trained
 
-from zoo._utils.libraries import tf
+from zoo._utils.libraries import tf, uses_onednn
 from zoo.engine import strategy
-from zoo.engine.cpu import stand_ins, token_products
+from zoo.engine.cpu import stand_ins, strips, token_products
 from zoo.engine.cpu.forward import RewrittenForward
 from zoo.engine.passes import forward_of
 
@@ -85,6 +85,32 @@ def test_fused_kernels_and_rerouted_gradients_are_those_of_the_stock_layers(bloc
     monkeypatch.setenv("ZOO_REWRITES", "off")
     _, *plain = outputs_and_gradients(model)
     assert max(map(gap, rewritten, plain, strict=True)) < 1e-4 and max(map(gap, halved, plain, strict=True)) < 0.1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_wide_kernel_in_strips_gives_the_stock_layers_outputs_and_gradients(seed):
+    rng, rank, padding = np.random.default_rng(seed), seed % 2 + 1, ("same", "valid", "causal")[seed % 3]
+    size = (2, int(rng.integers(14, 30)))[-rank:]
+    step = {"dilation_rate": 2} if seed % 5 == 0 else {"strides": (2, int(rng.integers(1, 15)))[-rank:]}
+    kind, padding = (
+        (keras.layers.Conv1D, padding) if rank == 1 else (keras.layers.Conv2D, padding.replace("causal", "same"))
+    )
+    layer = kind(3, size, padding=padding, activation="tanh", bias_initializer="normal", **step)
+    x = tf.constant(rng.normal(size=(2, *(5, int(rng.integers(60, 90)))[-rank:], 2)), "float32")
+    model = keras.Sequential([keras.Input((*[None] * rank, 2)), layer])
+
+    def results(run):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = run(x)
+        return [y, *tape.gradient(y, [x, layer.kernel.value])]
+
+    in_strips = tf.function(
+        lambda x: forward_of(model)([x], True).output, [tf.TensorSpec(model.input_shape)], autograph=False
+    )
+    assert strips.is_wide(layer) == uses_onednn()
+    for found, expected in zip(results(in_strips), results(model), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_the_gradients_are_right_where_tensorflow_has_no_onednn_too():

@@ -23,10 +23,10 @@ def write_every_format(model):
     assert len(list(Path().iterdir())) == 5
 
 
-# ResNet-50 has no layer that ResNet-18 lacks.
+# ResNet-50 has no layer that ResNet-18 lacks, and a transformer's later blocks none that its first ones lack.
 @pytest.mark.parametrize("name", [name for name in BUILDERS if name != "resnet50"])
 def test_every_builder_survives_every_format(name):
-    model = built(name)
+    model = zoo.replace_head(built(name), 3, blocks=2) if name == "dinov2_small" else built(name)
     if builders()[name].traits.get("backbone"):
         # Untrained, a deep net has logits in the hundreds, whose rounding alone would move the probabilities.
         head = model.get_layer("logits")

@@ -3,8 +3,8 @@
 import math
 
 from zoo._utils import machine
-from zoo._utils.libraries import keras, uses_onednn
-from zoo.engine.backends.chosen import backend
+from zoo._utils.libraries import uses_onednn
+from zoo.engine.backends.chosen import backend, on_tensorflows_cpu
 from zoo.engine.backends.protocol import Strategy
 from zoo.engine.cpu.switch import rewrites_are_on
 from zoo.engine.forward import Forward
@@ -25,10 +25,6 @@ def _is_bfloat16_quick() -> bool:
     if not backend.on_cpu():
         return backend.gpu_has_bfloat16()
     return machine.has_bfloat16() and on_tensorflows_cpu() and uses_onednn()
-
-
-def on_tensorflows_cpu() -> bool:
-    return keras.backend.backend() == "tensorflow" and backend.on_cpu()
 
 
 def _suits_xla(forward: Forward) -> bool:

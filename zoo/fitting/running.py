@@ -9,8 +9,9 @@ import numpy as np
 from zoo._utils import machine
 from zoo._utils.console import say
 from zoo._utils.libraries import keras, uses_onednn
+from zoo.engine.backends.chosen import on_tensorflows_cpu
 from zoo.engine.optimizers import fuse_update
-from zoo.engine.strategy import on_tensorflows_cpu, uses_bfloat16
+from zoo.engine.strategy import uses_bfloat16
 from zoo.engine.team import Team
 from zoo.fitting import internals
 from zoo.fitting.assembly import engine_for

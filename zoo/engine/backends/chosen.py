@@ -18,3 +18,7 @@ def _chosen() -> Backend:
 
 
 backend = _chosen()
+
+
+def on_tensorflows_cpu() -> bool:
+    return keras.backend.backend() == "tensorflow" and backend.on_cpu()

@@ -10,6 +10,7 @@ import numpy as np
 
 from zoo._utils.libraries import keras
 from zoo.engine.backends.chosen import backend
+from zoo.engine.cpu import strips
 from zoo.engine.cpu.switch import rewrites_are_on
 from zoo.surgery.layer_names import Tensor
 
@@ -56,6 +57,9 @@ def _stand_in(layer: Any, under_xla: bool) -> tuple[str, Callable[..., Any]] | N
         return "call", partial(_dropout, layer, under_xla)
     if under_xla and type(layer) is layers.Embedding:
         return "call", partial(_embedding, layer)
+    if strips.is_wide(layer):
+        method, function = ("call", strips.call) if layer.rank == 1 else ("convolution_op", strips.convolve)
+        return method, partial(function, layer)
     if _is_usual_lstm(layer):
         return "inner_loop", partial(_lstm, layer)
     return None
