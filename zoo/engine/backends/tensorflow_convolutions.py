@@ -74,9 +74,17 @@ def _dense_gradients(layer: Any, x: Any, kernel: Any, upstream: Any) -> tuple[An
     return of_x, _kernel_gradient_by_product(layer, x, upstream)
 
 
+def _pixel_by_pixel(x: Any, kernel: Any) -> Any:
+    """A 1x1 convolution as a product, which spares oneDNN a change of layout in each of its three passes."""
+    rows = tf.reshape(x, (-1, x.shape[3])) @ tf.reshape(kernel, kernel.shape[2:])
+    return tf.reshape(rows, (-1, *x.shape[1:3], kernel.shape[3]))
+
+
 def with_quick_gradients(layer: Any, x: Any, kernel: Any) -> Any:
     if not x.shape[1:].is_fully_defined() or tuple(layer.dilation_rate) != (1, 1):
         return plain(layer, x, kernel)
+    if x.dtype == tf.float32 and not _is_depthwise(layer) and {*layer.kernel_size, *layer.strides} == {1}:
+        return _pixel_by_pixel(x, kernel)
     is_small = math.prod(x.shape[1:3]) <= _FEW_PIXELS * math.prod(layer.strides)
     if not (_is_depthwise(layer) or (x.dtype == tf.bfloat16 and is_small and x.shape[3] >= 128)):
         return plain(layer, x, kernel)
