@@ -16,7 +16,7 @@ from pages import markdown_table, replace_section
 
 import zoo
 from zoo._utils.files import atomic
-from zoo._utils.names import CARD, MASTER, ONNX, RECIPE, TRUST
+from zoo._utils.names import CARD, MASTER, ONNX, RECIPE
 from zoo.config.loading import load_recipe
 from zoo.runs.folder import pretrained, pretrained_folder
 from zoo.tasks import task_of
@@ -42,7 +42,7 @@ def publish(name: str, work: Path) -> None:
         folder.mkdir()
         for file in (RECIPE, MASTER, ONNX):
             shutil.copyfile(run.path / file, folder / file)
-        card.checksums.pop(TRUST, None)
+        card.checksums = {file: card.checksums[file] for file in (MASTER, ONNX)}
         card.write(folder / CARD)
 
 

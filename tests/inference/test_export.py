@@ -11,13 +11,16 @@ from zoo.formats.master import random_inputs
 from zoo.formats.writers import RUN_FORMATS
 
 
-def test_export_copies_a_runs_file_only_while_it_is_intact(digits_run):
+@pytest.mark.parametrize(("form", "part"), [("onnx", ""), ("h5", ""), ("savedmodel", "variables/variables.index")])
+def test_export_copies_a_runs_file_only_while_it_is_intact(form, part, digits_run, monkeypatch):
     shutil.copytree(digits_run.path, "run")
-    original = Path("run/model.onnx").read_bytes()
-    assert zoo.export("run", "onnx", "copy.onnx").read_bytes() == original
-    Path("run/model.onnx").write_bytes(original[:100])
+    original = (own := Path("run", RUN_FORMATS[form].file, part)).read_bytes()
+    with monkeypatch.context() as patch:
+        patch.delattr("zoo.inference.exporting.load")
+        assert (zoo.export("run", form, f"copy.{form}") / part).read_bytes() == original
+    own.write_bytes(original[:100])
     x = random_inputs((8, 8, 1), 16)
-    found = RUN_FORMATS["onnx"].run(zoo.export("run", "onnx", "anew.onnx"), x)
+    found = RUN_FORMATS[form].run(zoo.export("run", form, f"anew.{form}"), x)
     np.testing.assert_allclose(found, digits_run.model(x[0]), atol=1e-5)
 
 

@@ -82,5 +82,9 @@ def free_name(chosen: Path | None, usual: str) -> Path:
 
 
 def sha256(path: Path) -> str:
+    """Of a file, or of a folder's names and contents."""
+    if path.is_dir():
+        files = {each.relative_to(path).as_posix(): sha256(each) for each in sorted(path.rglob("*")) if each.is_file()}
+        return hashlib.sha256(repr(files).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

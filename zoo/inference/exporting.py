@@ -1,6 +1,5 @@
 """`zoo export`: one more format of a finished run, checked against the master."""
 
-import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -87,7 +86,7 @@ def export(
     is_plain = data is None and not (int8 or raw) and format in RUN_FORMATS
     if is_plain and is_intact(found.path, card, name := RUN_FORMATS[format].file):
         with atomic(path, new=True) as scratch:
-            shutil.copyfile(found.path / name, scratch)
+            (found.path / name).copy(scratch, follow_symlinks=(found.path / name).is_file())
         return path
     task = task_of(card)
     if int8 or data is not None:

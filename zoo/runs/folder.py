@@ -56,7 +56,7 @@ def open_run(name: str | Path) -> tuple[Path, Card]:
 
 def is_intact(folder: Path, card: Card, name: str) -> bool:
     """Whether the run still has the very file that was checked against the master when it was made."""
-    return name in card.checksums and (folder / name).is_file() and sha256(folder / name) == card.checksums[name]
+    return name in card.checksums and (folder / name).exists() and sha256(folder / name) == card.checksums[name]
 
 
 def checked_file(folder: Path, card: Card, name: str) -> Path:

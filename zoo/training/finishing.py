@@ -12,7 +12,7 @@ import numpy as np
 from zoo._utils.bundles import read_bundle, write_bundle
 from zoo._utils.files import sha256
 from zoo._utils.libraries import keras
-from zoo._utils.names import CARD, CHECKPOINTS, EVIDENCE, HISTORY, MASTER, ONNX, REPORT, WORK
+from zoo._utils.names import CARD, CHECKPOINTS, EVIDENCE, HISTORY, MASTER, REPORT, WORK
 from zoo.errors import ZooError
 from zoo.formats.checking import write_checked
 from zoo.formats.master import Master
@@ -78,8 +78,9 @@ def finish(folder: Path, kept: Kept, drawing: Drawing | PageAlone | None) -> Car
             _write(kept, form, folder)
         if failure := drawing.wait():
             card.missing[REPORT] = failure
-    if (folder / ONNX).exists():
-        card.checksums[ONNX] = sha256(folder / ONNX)
+    for form in RUN_FORMATS.values():
+        if form.file != MASTER and (folder / form.file).exists():
+            card.checksums[form.file] = sha256(folder / form.file)
     card.seconds = round(card.seconds + time.monotonic() - began, 2)
     card.write(folder / CARD)
     if card.missing:
