@@ -15,6 +15,7 @@ from safetensors.numpy import save_file
 import zoo
 from zoo.models.backbones.families import family_of
 from zoo.models.published.catalogue import checkpoints, defaults
+from zoo.models.published.folders import read_config
 from zoo.models.published.tensors import usual_shapes
 
 TIMMS = json.loads((ROOT / "tests/models/timm_outputs.json").read_text())
@@ -145,3 +146,13 @@ def test_dinov2_gives_what_transformers_gives(downloads):
     model = zoo.build("dinov2_small", (112, 154, 3), 2)
     found = keras.Model(model.input, model.get_layer("features").output)(pictures((112, 154, 3))[1:])
     np.testing.assert_allclose(found[0, ::100], [-1.28109, 1.49615, -4.54707, 0.23921], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('{"architecture": "resnet18", "mean": [NaN]}', "used: mean.0: .* finite"), ("{", "used: Invalid JSON")],
+)
+def test_a_config_that_cannot_be_used_is_refused_with_the_cause(text, cause):
+    Path("config.json").write_text(text)
+    with pytest.raises(zoo.ZooError, match=cause):
+        read_config(Path("config.json"), "mine")

@@ -55,3 +55,9 @@ def test_teachable_machines_export_becomes_a_whole_run(command):
     expected, predictor = np.load(TEACHABLE.with_name("expected.npz")), zoo.Predictor("run")
     assert predictor.classes == ["Class 1", "Käse", "3 cats"] and not predictor.card.missing
     np.testing.assert_allclose(predictor.predict((expected["x"] + 1) * 127.5), expected["teachable_machine"], atol=1e-5)
+
+
+def test_an_empty_file_of_labels_is_refused(command):
+    Path("labels.txt").write_text("\n")
+    status, _, said = command("import", TEACHABLE, "--out", "run", "--classes", "labels.txt", "--input-range", "0:1")
+    assert status == 2 and "labels.txt is empty" in said and not Path("run").exists()

@@ -87,7 +87,8 @@ def write_int8(master: Master, task: Task, format: str, path: Path, afterwards: 
             say(f"With {words} in float, int8 agrees with the master on {agreement:.1%} of {len(found)} other inputs.")
             if is_last and agreement < LEAST_AGREEMENT:
                 raise ZooError(
-                    f"as int8 it agrees with the master on only {agreement:.1%} of the inputs. Export it as float."
+                    f"as int8 it agrees with the master on only {agreement:.1%} of the inputs. Close calls "
+                    "tip easily, so give pictures of the classes that it knows, or export it as float."
                 )
             if not is_last and not (agreement >= LEAST_AGREEMENT and is_near):
                 raise ZooError("it is too coarse.")

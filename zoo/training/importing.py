@@ -31,6 +31,8 @@ def read_labels(path: Path) -> list[str]:
         raise ZooError(f"there is no file of labels {path}.")
     with open_text(path) as file:
         lines = [line.strip() for line in file if line.strip()]
+    if not lines:
+        raise ZooError(f"{path} is empty, but should have one class a line.")
     numbered = [re.fullmatch(rf"{number}[\s:,]+(.+)", line) for number, line in enumerate(lines)]
     return [match[1] for match in numbered if match] if all(numbered) else lines
 

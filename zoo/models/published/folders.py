@@ -16,7 +16,7 @@ _HARMLESS = ("img_size", "in_chans", "num_classes", "global_pool", "dynamic_img_
 
 
 class _Preparation(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
     input_size: tuple[Literal[1, 3], _SIDE, _SIDE] | None = None
     crop_pct: Annotated[float, Field(ge=0.1, le=2)] | None = None
     crop_mode: Literal["center", "squash"] = "center"
@@ -54,7 +54,8 @@ def read_config(path: Path, name: str) -> Checkpoint:
         problem = error.errors()[0]
         if problem["loc"] == ("architecture",):
             raise ZooError(f'{path} is not in timm\'s form: it names no "architecture".') from None
-        raise ZooError(f"{path} cannot be used: {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+        key = f"{'.'.join(map(str, problem['loc']))}: " if problem["loc"] else ""
+        raise ZooError(f"{path} cannot be used: {key}{problem['msg']}.") from None
     if not (usual := defaults().get(config.architecture.partition(".")[0])):
         raise ZooError(f"{name}: {not_listed(config.architecture)}")
     if changed := [key for key in config.model_args or {} if key not in _HARMLESS]:
