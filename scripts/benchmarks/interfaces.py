@@ -17,14 +17,6 @@ from zoo._utils.console import verbosity
 from zoo._utils.libraries import keras
 
 SIZES = {"small": ("deep_cnn", 16, {"hidden": [32]}), "large": ("resnet18", 96, {"weights": "random"})}
-_OPENED = "import sys, keras; model = keras.saving.load_model(sys.argv[1] + '/model.keras'); "
-_PHOTOS = "keras.utils.image_dataset_from_directory(sys.argv[2], image_size=model.input_shape[1:3])"
-PLAIN_COMMANDS = {
-    "predict": f"print(model.predict({_PHOTOS}).argmax(1))",
-    "evaluate": f"model.compile('sgd', 'sparse_categorical_crossentropy', metrics=['acc']); model.evaluate({_PHOTOS})",
-    "show": "model.summary()",
-    "export": "model(keras.ops.ones((1, *model.input_shape[1:]))); model.export('plain.onnx', 'onnx')",
-}
 
 
 def _calls(
@@ -54,9 +46,9 @@ def _calls(
         saved.export(str(fresh()))
         saved.export(str(fresh(".onnx")), "onnx")
 
-    def export(form: str) -> None:
+    def export(form: str, suffix: str = "") -> None:
         (loaded := opened())(x[:1])
-        loaded.export(str(fresh(f".{form}")), form)
+        loaded.export(str(fresh(suffix)), form)
 
     def set_trainable(trainable: bool) -> None:
         for layer in tuned.layers[:-2]:
@@ -91,10 +83,27 @@ def _calls(
         "evaluate": (lambda: zoo.evaluate(run, (x, y)), lambda: compiled(opened()).evaluate(x, y, verbose=0)),
         "freeze": (lambda: zoo.freeze(tuned), lambda: set_trainable(False)),
         "unfreeze": (lambda: zoo.unfreeze(tuned), lambda: set_trainable(True)),
-        "export(onnx)": (lambda: zoo.export(run, "onnx", fresh(".onnx")), lambda: export("onnx")),
+        "export(onnx)": (lambda: zoo.export(run, "onnx", fresh(".onnx")), lambda: export("onnx", ".onnx")),
         "export(savedmodel)": (lambda: zoo.export(run, "savedmodel", fresh()), lambda: export("tf_saved_model")),
+        "export(litert)": (lambda: zoo.export(run, "litert", fresh(".tflite")), lambda: export("litert", ".tflite")),
+        "fit": tuple(
+            lambda fit=fit: fit(compiled(keras.models.clone_model(model)), x, y, 32, 2, verbose=0)
+            for fit in (zoo.fit, keras.Model.fit)
+        ),
         "save": (lambda: zoo.save(model, fresh()), lambda: save_all(model)),
         "train": (lambda: zoo.train("mnist_mlp", data=(x, y), overrides=settings, out=fresh(), verbose=False), fit),
+    }
+
+
+def _commands(run: Path, photos: Path, home: Path) -> dict[str, list[Any]]:
+    return {
+        "predict": [run, photos],
+        "evaluate": [run, "--data", photos],
+        "embed": [run, photos, "--output", home / "a.npz"],
+        "explain": [run, min(photos.iterdir()), "--output", home / "a.png"],
+        "show": [run],
+        "export": [run, "--format=onnx", "--output", home / "a.onnx"],
+        "import": [run / "model.keras", "--out", home / "imported"],
     }
 
 
@@ -104,28 +113,28 @@ def beside_plain_keras(bench: Bench) -> Iterator[Row]:
     for size, (builder, side, options) in SIZES.items():
         with tempfile.TemporaryDirectory() as home, verbosity(False), contextlib.redirect_stdout(io.StringIO()):
             for name, calls in _calls(builder, side, options, photos, Path(home)).items():
-                repeats = 1 if name == "train" else 3 if name.startswith(("export", "save")) else 7
+                repeats = 1 if name in ("train", "fit") or name.startswith("export") else 3 if name == "save" else 7
                 turns = [
                     [seconds_of(call, 1, warm=False) for call in calls] for _ in range(repeats + (size == "small"))
                 ]
                 times.setdefault(f"`zoo.{name}`", []).append(np.median(turns[-repeats:], axis=0).tolist())
             run = Path(home, "run")
-            extras = {
-                "predict": [photos],
-                "evaluate": ["--data", photos],
-                "show": [],
-                "export": ["--format=onnx", f"--output={home}/a.onnx"],
-            }
-            for name, plain in PLAIN_COMMANDS.items():
-                ours = bench.process(f"{size}_{name}", "-m", "zoo", name, run, *extras[name])
-                theirs = bench.process(f"{size}_{name}_plain", "-c", _OPENED + plain, run, photos)
+            for name, arguments in _commands(run, photos, Path(home)).items():
+                ours = bench.process(f"{size}_{name}", "-m", "zoo", name, *arguments)
+                theirs = bench.baseline("keras_commands", name, run, photos, name=f"{size}_{name}_plain")
                 times.setdefault(f"`zoo {name}`", []).append([ours.seconds, theirs.seconds])
     for name, pairs in times.items():
         detail = "; ".join(
             f"{size} {ours:.2g} s against {theirs:.2g} s" for size, (ours, theirs) in zip(SIZES, pairs, strict=True)
         )
         yield at_most(f"{name}, the worse of the two", max(ours / theirs for ours, theirs in pairs), 1, detail=detail)
-    for name, arguments in (("compare", ["mnist_fast", "mnist_best"]), ("rate", ["digits"])):
+    lacking = {
+        "list": [],
+        "compare": ["mnist_fast", "mnist_best"],
+        "rate": ["digits"],
+        "audit": ["--data", photos, "--output", "suspects.csv"],
+    }
+    for name, arguments in lacking.items():
         yield shown(
             f"`zoo {name}`, which Keras lacks", f"{bench.process(name, '-m', 'zoo', name, *arguments).seconds:.2g} s"
         )
