@@ -2,11 +2,15 @@ import shutil
 from pathlib import Path
 
 import keras
+import numpy as np
 import onnx
 import pytest
+from conftest import same_weights
 
 import zoo
+from zoo.formats.master import Master
 from zoo.formats.sessions import open_session
+from zoo.formats.writers import RUN_FORMATS
 
 
 @pytest.mark.parametrize("name", ["code.keras", "code.h5"])
@@ -44,3 +48,19 @@ def test_an_onnx_file_cannot_read_other_files(as_node):
     )
     with pytest.raises(zoo.ZooError, match="keeps tensors in other files"):
         open_session(onnx.helper.make_model(graph).SerializeToString())
+
+
+@pytest.mark.parametrize("form", ["keras", "h5"])
+@pytest.mark.parametrize("stateful", [False, True])
+def test_the_zoos_own_files_open_as_keras_opens_them_and_train_on(form, stateful):
+    layers, x = keras.layers, np.random.default_rng(0).random((4, 3, 2), "float32")
+    (scaling := layers.Normalization()).adapt(x * 9)
+    body = scaling, layers.BatchNormalization(), layers.Dropout(0.5), layers.GRU(3, stateful=stateful), layers.Dense(1)
+    model = keras.Sequential([keras.Input((3, 2), batch_size=4), *body])
+    RUN_FORMATS[form].write(Master(model, [x], {}), path := Path(f"model.{form}"))
+    ours, theirs = zoo.load(path), keras.saving.load_model(path, compile=False)
+    assert same_weights(ours, theirs) and np.array_equal(ours(x), theirs(x))
+    assert [each.trainable for each in ours.variables] == [each.trainable for each in theirs.variables]
+    ours.compile("sgd", "mse")
+    ours.train_on_batch(x, np.ones(4))
+    assert not same_weights(ours, theirs)

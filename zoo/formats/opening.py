@@ -7,6 +7,9 @@ import tempfile
 import weakref
 import zipfile
 import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,13 +57,26 @@ def _only_weights(path: Path) -> ZooError:
     )
 
 
-def _by_keras(path: Path, suffix: str) -> keras.Model:
+def _without_first_drawing_weights(load: Callable[[], keras.Model]) -> keras.Model:
+    """Keras fills each weight at random before it reads it, which is up to half of the time. In a stateless scope the
+    weights are made at the end, and can start as what was read."""
+    with suppress(ValueError), keras.StatelessScope() as scope:  # A stateful RNN cannot be built in one.
+        model = load()
+        for variable in model.variables:
+            if (value := scope.get_current_value(variable)) is not None:
+                variable._initializer = lambda *_, value=value, **__: value
+        return model
+    return load()
+
+
+def _by_keras(path: Path, suffix: str, is_ours: bool) -> tuple[keras.Model, bool]:
     """Keras goes by the suffix. The path is absolute, so that it cannot be taken for the address of a remote file."""
     with tempfile.TemporaryDirectory() as folder:
         named = (
             path.resolve() if path.resolve().suffix == suffix else shutil.copyfile(path, Path(folder, f"model{suffix}"))
         )
-        return keras.saving.load_model(named, compile=False, safe_mode=True)
+        load = partial(keras.saving.load_model, named, compile=False, safe_mode=True)
+        return _without_first_drawing_weights(load) if is_ours else load(), is_ours
 
 
 def _from_hdf5(path: Path) -> tuple[keras.Model, bool]:
@@ -79,7 +95,7 @@ def _from_hdf5(path: Path) -> tuple[keras.Model, bool]:
         if (version.decode() if isinstance(version, bytes) else version).startswith("2."):
             return weights.from_hdf5(file), False
         is_ours = "zoo" in file.attrs
-    return _by_keras(path, ".h5"), is_ours
+    return _by_keras(path, ".h5", is_ours)
 
 
 def _from_zip(path: Path) -> tuple[keras.Model, bool]:
@@ -93,7 +109,7 @@ def _from_zip(path: Path) -> tuple[keras.Model, bool]:
             )
         if json.loads(archive.read("metadata.json")).get("keras_version", "").startswith("2."):
             return weights.from_archive(archive), False
-    return _by_keras(path, ".keras"), DESCRIPTION in names
+    return _by_keras(path, ".keras", DESCRIPTION in names)
 
 
 def _cause(error: Exception) -> str:
