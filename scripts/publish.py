@@ -7,6 +7,7 @@ models that start from them. The table in README.md is written last.
 """
 
 import argparse
+import json
 import shutil
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from benchmarks.bench import seconds_of
 from pages import markdown_table, replace_section
 
 import zoo
-from zoo._utils.files import atomic
+from zoo._utils.files import atomic, write_text
 from zoo._utils.names import CARD, MASTER, ONNX, RECIPE
 from zoo.config.loading import load_recipe
 from zoo.runs.folder import pretrained, pretrained_folder
@@ -34,9 +35,7 @@ def publish(name: str, work: Path) -> None:
     run = zoo.train(name, out=work / name, resume=True)
     if run.card.missing:
         raise SystemExit(f"{name} lacks {run.card.missing}")
-    predictor, card = zoo.Predictor(run.path), run.card
-    one = [np.full((1, *card.input.shape), 9, np.float32)] * len(task_of(card).inputs)
-    card.latency_ms = round(1000 * seconds_of(lambda: predictor.predict(*one), 500), 3)
+    card = run.card
     shutil.rmtree(pretrained_folder() / name, ignore_errors=True)
     with atomic(pretrained_folder() / name) as folder:
         folder.mkdir()
@@ -44,6 +43,14 @@ def publish(name: str, work: Path) -> None:
             shutil.copyfile(run.path / file, folder / file)
         card.checksums = {file: card.checksums[file] for file in (MASTER, ONNX)}
         card.write(folder / CARD)
+
+
+def record_latency(name: str) -> None:
+    """Of every shipped model in one go, so that the times can be compared. No other key of the card is touched."""
+    predictor, path = zoo.Predictor(name), pretrained_folder() / name / CARD
+    one = [np.full((1, *predictor.card.input.shape), 9, np.float32)] * len(task_of(predictor.card).inputs)
+    latency = round(1000 * seconds_of(lambda: predictor.predict(*one), 500), 3)
+    write_text(path, json.dumps(json.loads(path.read_text()) | {"latency_ms": latency}, indent=2, ensure_ascii=False) + "\n")
 
 
 def write_known_digits() -> None:
@@ -75,5 +82,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     for chosen in arguments.names or NAMES:
         publish(chosen, arguments.work)
+    for shipped in NAMES:
+        record_latency(shipped)
     write_known_digits()
     replace_section("README.md", "pretrained", table())

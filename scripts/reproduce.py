@@ -23,7 +23,7 @@ Row = dict[str, Any]
 
 
 def run_row(_shared: None, row: Row, seed: int, folder: Path) -> str:
-    began = time.process_time()
+    began, is_resumed = time.process_time(), folder.exists()
     run = zoo.train(
         row["recipe"], overrides=row.get("set"), seed=seed, out=folder, resume=True, workers=1, verbose=False
     )
@@ -31,11 +31,11 @@ def run_row(_shared: None, row: Row, seed: int, folder: Path) -> str:
         "test": run.metrics["test"]["accuracy"],
         "validation": max(run.history["val_accuracy"]),
         "zeros": run.card.zero_share,
-        "members": [member["metrics"]["test"]["accuracy"] for member in run.card.members],
-        "seconds": time.process_time() - began,
+        "members": [member.metrics["test"]["accuracy"] for member in run.card.members],
+        "seconds": None if is_resumed else time.process_time() - began,
     }
     write_text(folder.with_suffix(".json"), json.dumps(result))
-    return f"{folder.name}: {run.card.headline}, {result['seconds']:.0f} s"
+    return f"{folder.name}: {run.card.headline}"
 
 
 def folders(row: Row, out: Path) -> dict[int, Path]:
@@ -59,8 +59,9 @@ def line(row: Row, split: str, out: Path) -> list[str]:
         measured += f"; its members: {percent(members)}"
     command = " --set ".join([row["recipe"], *row.get("set", [])])
     reported = f"{row['reported']:.2f}" if "reported" in row else ""
-    seconds = statistics.mean(result["seconds"] for result in results)
-    return [row["id"], f"`{command}`", reported, measured, str(len(results)), f"{seconds:.0f}"]
+    timed = [result["seconds"] for result in results if result["seconds"] is not None]
+    seconds = f"{statistics.mean(timed):.0f}" if timed else ""
+    return [row["id"], f"`{command}`", reported, measured, str(len(results)), seconds]
 
 
 def main() -> None:

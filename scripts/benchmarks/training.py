@@ -127,7 +127,7 @@ def best(bench: Bench) -> Iterator[Row]:
     usual = bench.keras_example.seconds
     members = bench.train("mnist_best_ensemble", "mnist_best_ensemble", "--workers=1")[1]
     # Trained one after another on all cores, the members are `mnist_best` itself, with the seeds from 0.
-    accuracies = [100 * member["metrics"]["test"]["accuracy"] for member in members.card.members[:3]]
+    accuracies = [100 * member.metrics["test"]["accuracy"] for member in members.card.members[:3]]
     yield at_least(f"`mnist_best`, seeds 0-{len(accuracies) - 1}", accuracies, 99.7, "%")
     seconds = bench.train("mnist_best", "mnist_best")[0].seconds
     yield at_most("Its whole process against the baseline's", seconds / usual, 2, detail=f"{seconds:.0f} s")
