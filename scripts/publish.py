@@ -50,7 +50,9 @@ def record_latency(name: str) -> None:
     predictor, path = zoo.Predictor(name), pretrained_folder() / name / CARD
     one = [np.full((1, *predictor.card.input.shape), 9, np.float32)] * len(task_of(predictor.card).inputs)
     latency = round(1000 * seconds_of(lambda: predictor.predict(*one), 500), 3)
-    write_text(path, json.dumps(json.loads(path.read_text()) | {"latency_ms": latency}, indent=2, ensure_ascii=False) + "\n")
+    write_text(
+        path, json.dumps(json.loads(path.read_text()) | {"latency_ms": latency}, indent=2, ensure_ascii=False) + "\n"
+    )
 
 
 def write_known_digits() -> None:

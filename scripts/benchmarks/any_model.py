@@ -133,6 +133,8 @@ def beside_compiled_pytorch(bench: Bench) -> Iterator[Row]:
         ).result[name]  # fmt: skip
         ours = bench.baseline("keras_backbones", _BATCH_SIZE, "auto", "zoo", 1, name, name=f"beside-compiled-{name}")
         our_first, our_step, _ = ours.result[name]
-        overtakes = f"after {(first - our_first) / (our_step - step):,.0f} steps" if step < our_step else "never"
-        detail = f"its first step takes {first:.0f} s, so it is ahead {overtakes}"
+        overtakes = (
+            f"ahead after {(first - our_first) / (our_step - step):,.0f} steps" if step < our_step else "never ahead"
+        )
+        detail = f"its first step takes {first:.0f} s, and it is {overtakes}"
         yield shown(f"{BACKBONES[name][0]}, against `torch.compile`", f"{step / our_step:.2f}× ({detail})")

@@ -50,3 +50,14 @@ def test_a_raw_file_of_a_run_takes_any_size(photo_run):
     np.testing.assert_allclose(found, zoo.Predictor(photo_run[0].path).predict(picture), atol=5e-3)
     with pytest.raises(zoo.ZooError, match="handwriting"):
         zoo.export("mnist_fast", "onnx", "other.onnx", raw=True)
+
+
+@pytest.mark.parametrize(("options", "bytes_a_weight"), [({}, 4), ({"int8": True}, 1)])
+def test_the_file_of_a_pair_model_holds_its_tower_once(options, bytes_a_weight):
+    Path("photos").mkdir()
+    for number, picture in enumerate(scenes(9)):
+        picture.save(f"photos/{number}.png")
+    model = zoo.build("two_tower", (16, 16, 3), 1, tower={"builder": "fast_cnn", "hidden": [512]})
+    zoo.save(model, "run", task="pairs")
+    path = zoo.export("run", "onnx", "pairs.onnx", data="photos", **options)
+    assert 0.9 < path.stat().st_size / (bytes_a_weight * model.count_params()) < 1.5

@@ -8,6 +8,7 @@ import pytest
 from conftest import ROOT
 
 import zoo
+from zoo.config.loading import load_recipe
 from zoo.runs.folder import pretrained
 
 
@@ -60,3 +61,8 @@ def test_opening_a_strangers_run_reads_no_path_that_it_names_and_writes_nothing(
     before = {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
     assert command("show", "run")[0] == 0 and "give --data" in command("evaluate", "run")[2]
     assert before == {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
+
+
+def test_the_shipped_models_were_made_by_the_recipes_of_their_names_but_as_the_readme_says():
+    others = [name for name, folder in pretrained().items() if load_recipe(folder) != load_recipe(name)]
+    assert others == ["mnist_best_ensemble"]

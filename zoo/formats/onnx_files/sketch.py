@@ -1,5 +1,6 @@
 """An ONNX graph while it is being written."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import onnx
 from onnx import helper
 
 OPSET, IR_VERSION = 18, 8
+_VALUES_WORTH_SHARING = 1024
 ML = "ai.onnx.ml"
 """The standard's second set of operators, which has trees and the look-up of text."""
 
@@ -29,11 +31,18 @@ class Sketch:
     def __init__(self, graph: onnx.GraphProto, prefix: str = "") -> None:
         self.graph, self.prefix = graph, prefix
         self._turned: dict[str, str] = {}
+        self._large: dict[tuple[Any, ...], str] = {}
 
     def constant(self, values: Any, dtype: Any = np.float32) -> str:
+        """Equal kernels, such as those of two towers, are stored once."""
         array, name = np.asarray(values, dtype), f"{self.prefix}weight{len(self.graph.initializer)}"
         kind = helper.np_dtype_to_tensor_dtype(array.dtype)
-        self.graph.initializer.add(name=name, dims=array.shape, data_type=kind, raw_data=array.tobytes())
+        content = array.tobytes()
+        if array.ndim > 1 and array.size >= _VALUES_WORTH_SHARING:
+            first = self._large.setdefault((kind, array.shape, hashlib.sha256(content).digest()), name)
+            if first != name:
+                return first
+        self.graph.initializer.add(name=name, dims=array.shape, data_type=kind, raw_data=content)
         return name
 
     def whole(self, *numbers: int) -> str:
